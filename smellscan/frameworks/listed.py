@@ -34,6 +34,7 @@ class EntryPoints(Table, frozen=True):
     modules: dict[str, list[str]]
     applications: list[str]
     loaders: list[str]
+    scanners: dict[str, list[str]]
     wrappers: list[str]
     passive_bases: list[str]
     test_tools: list[str]

@@ -3,7 +3,7 @@
 from support import scan_project, write_project
 
 SERVER = """
-import subprocess
+import subprocess, time
 from fastapi import FastAPI
 
 app = FastAPI()
@@ -12,9 +12,9 @@ app = FastAPI()
 async def known(path: str):
     subprocess.run(["ffmpeg", "-i", path, "out.mp4"])
 
-@app.get("/unknown")
-async def unknown(tool: str):
-    subprocess.run([tool])
+@app.get("/slept")
+async def slept():
+    time.sleep(2)
 """
 QUEUE = """
 def parse(record):
@@ -28,10 +28,10 @@ def handle(record):
 """
 
 
-def test_a_process_of_unknown_length_is_a_note(tmp_path):
+def test_a_process_is_a_note_and_a_sleep_a_warning(tmp_path):
     result = scan_project(write_project(tmp_path, {"server.py": SERVER}), ["blocking-in-async"])
     levels = {finding.location.line: finding.level for finding in result.findings}
-    assert [levels[line] for line in sorted(levels)] == ["warning", "note"]
+    assert [levels[line] for line in sorted(levels)] == ["note", "warning"]
 
 
 def test_the_id_of_another_thing_is_not_suggested(tmp_path):

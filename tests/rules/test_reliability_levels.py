@@ -39,37 +39,6 @@ def test_an_installed_command_runs_from_anywhere(tmp_path, extra, level):
     assert list(found.values()) == [level]
 
 
-EMPTY = """
-import requests
-def rows(db, url):
-    try:
-        reply = {}
-        first = reply[0]
-        second = reply[1]
-        both = [first, second]
-        return both
-    except Exception:
-        return []
-"""
-LOGGED = "import logging" + EMPTY.format("requests.get(url).json()").replace(
-    "return []", "{}\n        return []"
-)
-STUB = (
-    "def scan(path):\n    # TODO: implement this\n    return {}\ndef run():\n    print(scan(1))\n"
-)
-ADMITTED = "def due(bill):\n    # {}\n    return True\ndef run():\n    print(due(1))\n"
-UNREAD = '''
-def greet(name, {}):
-    """Greet.
-
-    Args:
-        loud: Whether to shout.
-    """
-    text = "Hello " + name
-    print(text)
-def run():
-    greet("Ann", True)
-'''
 SPECIAL = """
 import sys
 from unittest import mock
@@ -80,21 +49,10 @@ def pay(bank):
 """
 
 
-@pytest.mark.parametrize(
-    ("rule", "template", "warned", "noted"),
-    [
-        ("error-as-empty", EMPTY, "requests.get(url).json()", "db.execute('SELECT 1').fetchone()"),
-        ("error-as-empty", LOGGED, "pass", "logging.exception('no luck')"),
-        ("fake-implementation", STUB, "True", "[]"),
-        ("ignored-argument", UNREAD, "loud=False", "loud"),
-        ("ignored-argument", UNREAD, "loud=None", "loud=True"),
-        ("fake-implementation", ADMITTED, "A real implementation would ask", "For now"),
-        ("test-special-case", SPECIAL, "isinstance(bank, mock.Mock)", "'pytest' in sys.modules"),
-    ],
-)
-def test_the_stronger_evidence_is_a_warning(tmp_path, rule, template, warned, noted):
-    files = {"shop/__init__.py": "", "shop/a.py": template.format(warned)}
-    files["shop/b.py"] = template.format(noted)
+def test_detecting_a_mock_outranks_detecting_the_runner(tmp_path):
+    rule = "test-special-case"
+    files = {"shop/__init__.py": "", "shop/a.py": SPECIAL.format("isinstance(bank, mock.Mock)")}
+    files["shop/b.py"] = SPECIAL.format("'pytest' in sys.modules")
     found = scan_project(write_project(tmp_path, files), [rule]).findings
     assert {finding.location.path: finding.level for finding in found} == {
         "shop/a.py": Level.WARNING,

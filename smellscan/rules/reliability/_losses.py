@@ -9,7 +9,6 @@ from smellscan.conventions.words import first_word
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import IO, Effect, Kind, effects
 from smellscan.dataflow.exceptions import Handler, hiding_handler
-from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.plain import Write, plain_writes
 from smellscan.facts import values as v
@@ -19,7 +18,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.roles import Role
 
-_FILES = frozenset({Kind.FILES})
+_SERVICES = frozenset({Kind.NETWORK, Kind.DATABASE})
 _STORES = IO - {Kind.CACHE, Kind.PROCESS}
 # These put no content into a file.
 _HOUSEKEEPING = frozenset(
@@ -41,7 +40,7 @@ class Loss(Struct, frozen=True):
 
 
 def lost_work(program: Program, catch: Handler) -> Loss | None:
-    """A write that the covered code is there to make, or a file that is overwritten unread."""
+    """A write that the covered code is there to make."""
     scope = catch.scope
     found = [
         effect
@@ -51,17 +50,20 @@ def lost_work(program: Program, catch: Handler) -> Loss | None:
     if any(map(_changes_schema, found)):
         return None  # it is expected to fail on every run but the first
     writes = [effect for effect in found if _is_the_job(catch, effect)]
+    # One file is mostly a cache or a dump. Of several, a failure leaves some out of step.
+    if len({effect.start for effect in writes if effect.kind is Kind.FILES}) == 1:
+        writes = [effect for effect in writes if effect.kind is not Kind.FILES]
     stored = [effect.start for effect in writes if effect.kind is Kind.DATABASE]
     stored += _bulk_writes(catch, found)
     known = {effect.start for effect in found}
     named = (at for at in _saving_calls(program, catch) if at not in known)
     for at in (*stored, *(effect.start for effect in writes), *named):
         return Loss(f"nobody learns when `{scope.last_name(at)}` fails", at, at in stored)
-    return _overwritten(program, catch, found)
+    return None
 
 
 def lost_job(program: Program, catch: Handler) -> Loss | None:
-    """The making of a loop's item, or more code than has any one failure that can be expected."""
+    """The making of a loop's item, or a long job that rests on a query or a request."""
     scope, covered = catch.scope, catch.covered
     if scope.module.role is not Role.SHIPPED or len(covered.statements) < _ITEM_STATEMENTS:
         return None
@@ -73,7 +75,9 @@ def lost_job(program: Program, catch: Handler) -> Loss | None:
             )
     # Nested handlers take the failures, and leave this one little to hide.
     bare = [each for each in covered.each_statement() if not _is_under_inner_try(catch, each)]
-    if own and len(bare) >= _BLANKET_STATEMENTS:
+    if len(bare) >= _BLANKET_STATEMENTS and any(
+        effect.start in own for effect in effects(program, covered, _SERVICES, _DEPTH)
+    ):
         return Loss("a bug anywhere in them goes unnoticed", NONE)
     return None
 
@@ -132,16 +136,6 @@ def _saving_calls(program: Program, catch: Handler) -> Iterator[Id]:
             yield call_id
 
 
-def _overwritten(program: Program, catch: Handler, found: list[Effect]) -> Loss | None:
-    scope = catch.scope
-    read = {_file_of(each) for each in found if each.kind is Kind.FILES and not each.chain} - {""}
-    rest = Region(scope, range(catch.body.values.stop, len(scope.values)))
-    for effect in effects(program, rest, _FILES, depth=0) if read and catch.falls_through else ():
-        if _is_the_job(catch, effect) and _file_of(effect) in read:
-            return Loss(f"a failed read leads to overwriting `{_file_of(effect)}`", effect.id)
-    return None
-
-
 def _dropped(catch: Handler) -> set[Id]:
     """The covered values that are statements of their own."""
     statements = catch.covered.each_statement()
@@ -165,11 +159,3 @@ def _is_under_inner_try(catch: Handler, item: v.Value | Statement) -> bool:
         )
         for context in catch.scope.contexts(item)
     )
-
-
-def _file_of(effect: Effect) -> str:
-    """The `path` of `open(path)` or of `path.read_text()`."""
-    scope, call = effect.scope, effect.item
-    assert type(call) is v.Call
-    method = scope.get(call.func, v.Attr)
-    return scope.path(method.base if method else scope.argument(call, 0))

@@ -38,7 +38,7 @@ _DOINGS = {
 _KINDS = frozenset(_DOINGS)
 _MAX_HELPERS = 3
 _BRIEF_SECONDS = 0.1
-_SHORT_TIMEOUT, _LONG_TIMEOUT = 10, 60  # of a process, in seconds
+_USUAL_TIMEOUT = 60  # seconds; quick commands are given as much, to be safe
 
 
 class EventLoop(Table, frozen=True):
@@ -52,7 +52,6 @@ class EventLoop(Table, frozen=True):
     loop_per_view: tuple[str, ...]
     probe_commands: tuple[str, ...]
     slow_commands: tuple[str, ...]
-    quick_commands: tuple[str, ...]
 
 
 class Spared(Reason):
@@ -174,10 +173,10 @@ def _follows_sibling(program: Program, step: Step, kind: Kind) -> bool:
 
 
 def _level(program: Program, effect: Effect) -> Level | None:
-    """How bad a wait is; None if it is brief."""
+    """How bad a wait is; None if it is brief. That a process is slow is only a guess."""
     scope, call = effect.scope, effect.item
     if type(call) is v.Call and effect.kind is Kind.PROCESS:
-        return _process_level(program, scope, call)
+        return Level.NOTE if _is_slow(program, scope, call) else None
     if type(call) is v.Call and effect.kind is Kind.SLEEP and not scope.loops(call):
         seconds = number(program, scope, scope.argument(call, 0))
         if seconds is not None and seconds <= _BRIEF_SECONDS:
@@ -185,22 +184,16 @@ def _level(program: Program, effect: Effect) -> Level | None:
     return Level.WARNING
 
 
-def _process_level(program: Program, scope: Scope, call: v.Call) -> Level | None:
+def _is_slow(program: Program, scope: Scope, call: v.Call) -> bool:
     """Go by the words of the command, and else by the time that its author allows it."""
     table, command = program.knowledge.load(EventLoop), scope.argument(call, 0, "args")
     parts = texts(program, scope, command) | texts_inside(program, scope, command)
     words = {word.rpartition("/")[2] for part in parts for word in part.split()}
-    for listed, level in (
-        (table.probe_commands, None),
-        (table.slow_commands, Level.WARNING),
-        (table.quick_commands, None),
-    ):
+    for listed, is_slow in ((table.probe_commands, False), (table.slow_commands, True)):
         if any(words.issuperset(entry.split()) for entry in listed):
-            return level
+            return is_slow
     timeout = number(program, scope, scope.argument(call, None, "timeout"))
-    if scope.loops(call) or (timeout and timeout >= _LONG_TIMEOUT):
-        return Level.WARNING
-    return None if timeout and timeout <= _SHORT_TIMEOUT else Level.NOTE
+    return timeout is not None and timeout > _USUAL_TIMEOUT
 
 
 def _runs_once(scope: Scope, call_id: Id) -> bool:

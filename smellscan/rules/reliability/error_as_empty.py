@@ -11,15 +11,14 @@ from smellscan.conventions.words import says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import IO, Effect, Effects, Kind, effects, first_effect
-from smellscan.dataflow.exceptions import Handler, handlers, leaves, swallows
+from smellscan.dataflow.effects import IO, NETWORK, Effect, Effects, effects
+from smellscan.dataflow.exceptions import Handler, handlers, handlers_around, leaves
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.uses import consumers, mentions
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.entry_points import reached_from
-from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
@@ -38,13 +37,6 @@ from smellscan.rules.reliability._fallbacks import (
 )
 from smellscan.rules.wording import named
 
-_FAILURES = {
-    Kind.NETWORK: "a network failure",
-    Kind.DATABASE: "a database failure",
-    Kind.FILES: "a file error",
-    Kind.PROCESS: "a failed command",
-}
-_SERVICES = frozenset({Kind.NETWORK, Kind.DATABASE})
 _ORDERINGS = frozenset({"<", "<=", ">", ">="})
 _DEPTH = 3
 _HELP = (
@@ -73,15 +65,15 @@ class ErrorAsEmpty(ProgramRule):
 
     name = "error-as-empty"
     family = "reliability"
-    level = Level.WARNING
+    level = Level.NOTE
     checks_tests = False
-    tables = (Effects, EntryPoints, Lexicon)
+    tables = (Effects, Lexicon)
     options_type = ErrorAsEmptyOptions
     options: ErrorAsEmptyOptions
 
     def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each broad handler."""
-        for catch in handlers(program, scope):
+        for catch in handlers(program, scope) if scope.module.role is Role.SHIPPED else ():
             answer = answer_after(catch)
             if answer == NONE:
                 continue
@@ -93,7 +85,10 @@ class ErrorAsEmpty(ProgramRule):
                 and is_empty(program, scope, answer)
                 and _looks_real(program, scope, answer)
                 and not _passes_failure_on(program, catch)
-                and (_cause(program, catch) or _is_weighed(program, scope, answer))
+                and (
+                    (_request(program, catch.covered) and _is_only_way_to_nothing(program, catch))
+                    or _is_weighed(program, scope, answer)
+                )
             ):
                 if reason := _excuse(program, catch):
                     yield self.exempt(reason, catch.location)
@@ -103,7 +98,7 @@ class ErrorAsEmpty(ProgramRule):
     def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
         scope = catch.scope
         sites = live_callers(program, scope)
-        cause = _cause(program, catch)
+        cause = _request(program, catch.covered)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its callers"
         shown = scope.origin(empty)
@@ -113,7 +108,6 @@ class ErrorAsEmpty(ProgramRule):
             f"{named(scope)} returns `{scope.quote(shown, 40)}` on any exception, so "
             f"{_failure(cause)} here reads as {_meaning(scope, shown)} to {audience}",
             catch.location,
-            level=_level(program, catch, scope, cause),
             evidence=[
                 Evidence(f"the handler covers {counted(size, 'statement')}", opening),
                 *_cause_evidence(cause),
@@ -139,11 +133,10 @@ class ErrorAsEmpty(ProgramRule):
             holder, empty = (
                 argument_for(function.outer, use, setting) if setting else (scope, answer)
             )
-            is_probe = len(function.body.statements) < self.options.min_statements
             if not is_empty(program, holder, empty) or function.module.is_test:
                 continue
-            cause = first_effect(program, function, IO, depth=1)
-            if is_probe and cause is None:
+            cause = _request(program, Region.whole(function))
+            if cause is None:
                 continue
             if is_meant or promises_fallback(program, function):
                 yield self.exempt(Spared.DOCUMENTED, function.outer.head(use))
@@ -153,7 +146,6 @@ class ErrorAsEmpty(ProgramRule):
                 f"`{holder.quote(empty, 40)}` on any exception, so {_failure(cause)} reads as "
                 f"{_meaning(holder, empty)} to its callers",
                 function.outer.head(use),
-                level=_level(program, catch, function, cause),
                 evidence=[
                     Evidence("the decorator catches everything here", catch.location),
                     *_cause_evidence(cause),
@@ -166,9 +158,22 @@ class ErrorAsEmpty(ProgramRule):
             )
 
 
-def _cause(program: Program, catch: Handler) -> Effect | None:
-    """The request or query on which the answer rests."""
-    return first_effect(program, catch.covered, _SERVICES, depth=1)
+def _request(program: Program, region: Region) -> Effect | None:
+    """A request whose failure gets here: not one that a helper makes under its own handler."""
+    for request in effects(program, region, NETWORK, depth=1):
+        around = handlers_around(program, request.scope, request.item) if request.chain else ()
+        if all(leaves(program, handler) for handler in around):
+            return request
+    return None
+
+
+def _is_only_way_to_nothing(program: Program, catch: Handler) -> bool:
+    """Code that also answers a bad status or a timeout with nothing has chosen that answer."""
+    scope = catch.scope
+    return not any(
+        each.kind == "return" and is_empty(program, scope, each.operands[0])
+        for each in scope.body.statements[catch.opening : catch.statement]
+    )
 
 
 def _looks_real(program: Program, function: Scope, empty: Id) -> bool:
@@ -205,7 +210,8 @@ def _excuse(program: Program, catch: Handler) -> Spared | None:
         return Spared.RECORDS_FAILURE
     if _is_for_lack_of_an_answer(catch):
         return Spared.NO_ANSWER
-    return Spared.NO_DATA_LOST if _is_dispensable(program, catch) else None
+    text = f"{summary_of(catch.scope)} {words_in(catch.scope, catch.covered.values)}"
+    return Spared.NO_DATA_LOST if says(text, lexicon(program).failures.notice) else None
 
 
 def _is_for_lack_of_an_answer(catch: Handler) -> bool:
@@ -215,21 +221,6 @@ def _is_for_lack_of_an_answer(catch: Handler) -> bool:
     inside = (each for each in scope.contexts(last) if each.statement > catch.opening)
     is_tested = any(each.kind is Within.TEST for each in inside) and last.block != "else"
     return catch.falls_through and last.kind == "return" and is_tested
-
-
-def _is_dispensable(program: Program, catch: Handler) -> bool:
-    """A notice of a new release; or a logged query for a look-up table, a page or a script."""
-    scope, cause = catch.scope, _cause(program, catch)
-    text = f"{summary_of(scope)} {words_in(scope, catch.covered.values)}"
-    if says(text, lexicon(program).failures.notice):
-        return True
-    if cause is None or cause.kind is not Kind.DATABASE or swallows(program, catch):
-        return False
-    is_table = scope.get(scope.origin(answer_after(catch)), v.DictDisplay) is not None
-    if is_table or scope.module.role is not Role.SHIPPED:
-        return True
-    reached = reached_from(program, scope)
-    return reached is not None and reached[0].kind == "route"
 
 
 def _sets_failure_flag(catch: Handler) -> bool:
@@ -255,17 +246,10 @@ def _passes_failure_on(program: Program, catch: Handler) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
-def _level(program: Program, catch: Handler, function: Scope, cause: Effect | None) -> Level:
-    """Requests fail in ordinary use. A fallback that is logged has often been chosen."""
-    is_sure = _failure(cause) == _FAILURES[Kind.NETWORK] and function.module.role is Role.SHIPPED
-    return Level.WARNING if is_sure and swallows(program, catch) else Level.NOTE
-
-
 def _failure(cause: Effect | None) -> str:
-    # A `session` of unknown type that executes something other than SQL may be any client.
-    if cause is None or (cause.action.is_guess and not cause.action.access):
-        return "a failure"
-    return _FAILURES.get(cause.kind, "a failure")
+    # A `session` of unknown type that does not say how it is used may be any client.
+    is_known = cause and (cause.action.access or not cause.action.is_guess)
+    return "a network failure" if is_known else "a failure"
 
 
 def _cause_evidence(cause: Effect | None) -> list[Evidence]:

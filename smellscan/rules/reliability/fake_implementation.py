@@ -10,7 +10,7 @@ from smellscan.conventions.words import Phrases, first_word, has_word, says, wor
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import Effects, Kind, first_effect
+from smellscan.dataflow.effects import Effects
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
@@ -42,7 +42,7 @@ class FakeImplementation(ProgramRule):
 
     name = "fake-implementation"
     family = "reliability"
-    level = Level.WARNING
+    level = Level.NOTE
     checks_tests = False
     tables = (Effects, EntryPoints, Lexicon)
 
@@ -50,33 +50,24 @@ class FakeImplementation(ProgramRule):
         """Check each function."""
         is_ordinary = scope.kind == "function" and not scope.name.startswith("__")
         stub = as_stub(program, scope) if is_ordinary else None
-        if stub is None or _is_meant_to_log(program, scope, stub):
+        if stub is None or not _misleads(program, scope, stub):
             return
         words = lexicon(program).stand_ins
-        sure = _admission(words, scope, stub) or _broken_promise(program, scope, stub)
-        proof = sure or _hint(words, scope, stub)
+        proof = _admission(words, scope, stub) or _broken_promise(program, scope, stub)
+        proof = proof or _hint(words, scope, stub)
         if proof and (live_callers(program, scope) or entry_point(program, scope)):
             if reason := _excuse(program, scope):
                 yield self.exempt(reason, scope.name_location)
             else:
-                yield self._finding(program, scope, stub, proof, is_sure=bool(sure))
+                yield self._finding(program, scope, stub, proof)
 
-    def _finding(
-        self, program: Program, function: Scope, stub: Stub, proof: Evidence, *, is_sure: bool
-    ) -> Finding:
+    def _finding(self, program: Program, function: Scope, stub: Stub, proof: Evidence) -> Finding:
         sites = live_callers(program, function)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its users"
-        evidence = [proof]
-        if stub.result == NONE:
-            claim = f"has no effect, so the work that {audience} asked for is never done"
-        else:
-            result = function.origin(stub.result)
-            given = "random numbers" if stub.is_random else f"`{function.quote(result, 40)}`"
-            claim = (
-                f"does no work and returns {given}, which looks like a real answer to {audience}"
-            )
-            evidence.append(Evidence("the result is made up", function.head(stub.result)))
+        result = function.origin(stub.result)
+        given = "random numbers" if stub.is_random else f"`{function.quote(result, 40)}`"
+        evidence = [proof, Evidence("the result is made up", function.head(stub.result))]
         evidence += caller_evidence(sites, "relies on it")
         reached = reached_from(program, function)
         if reached and reached[0].kind != "module":
@@ -85,9 +76,9 @@ class FakeImplementation(ProgramRule):
                 Evidence(f"it runs for the entry point {named(entry)}", entry.name_location)
             )
         return self.finding(
-            f"{named(function)} {claim}",
+            f"{named(function)} does no work and returns {given}, "
+            f"which looks like a real answer to {audience}",
             function.name_location,
-            level=None if is_sure and _misleads(program, function, stub) else Level.NOTE,
             evidence=evidence,
             help="implement it, or raise `NotImplementedError` so that the gap shows",
             extent=function.extent,
@@ -96,16 +87,15 @@ class FakeImplementation(ProgramRule):
 
 
 def _misleads(program: Program, function: Scope, stub: Stub) -> bool:
-    """Whether the product claims a success or gives data. To give nothing only leaves a gap."""
-    const = function.get(function.origin(stub.result), v.Const)
-    is_blank = not const.value if const else is_empty(program, function, stub.result)
-    return stub.result != NONE and not is_blank and function.module.role is not Role.SCRIPT
+    """Whether the product claims a success, gives data, or tells its own code that there is none.
 
-
-def _is_meant_to_log(program: Program, function: Scope, stub: Stub) -> bool:
-    """For `store_audit_log`, a log line is the work."""
-    is_named_so = stub.result == NONE and "log" in words_of(function.name)
-    return is_named_so and first_effect(program, function, frozenset({Kind.LOG})) is not None
+    To give nothing only leaves a gap, and an empty list may be all that a client needs.
+    """
+    if stub.result == NONE or function.module.role is Role.SCRIPT:
+        return False
+    if const := function.get(function.origin(stub.result), v.Const):
+        return bool(const.value)
+    return not is_empty(program, function, stub.result) or bool(live_callers(program, function))
 
 
 def _excuse(program: Program, function: Scope) -> Spared | None:
@@ -159,8 +149,6 @@ def _promises(words: StandIns, verb: str) -> bool:
 
 def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     verb = first_word(function.name)
-    if not _owes_something(words, function, stub):
-        return None
     phrases = words.admission
     if found := _comment_saying(function, phrases) or _docstring_saying(function, phrases):
         return found
@@ -171,36 +159,29 @@ def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
 
 
 def _hint(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
-    """A weak admission, in a function that ignores its inputs or invents a reading."""
+    """A weak admission in a comment, in a function that ignores its inputs or invents a reading."""
     parameters = function.header.parameters[bool(function.receiver) :]
     has_inputs = any(parameter.kind not in VARIADIC for parameter in parameters)
     measures = _measures(words, first_word(function.name))
     is_reading = stub.is_random and (measures or bool(function.decorator_names))
     is_formatter = stub.uses_inputs and function.get(function.origin(stub.result), v.FString)
     ignores_inputs = has_inputs and not (stub.is_lookup or is_formatter)
-    if not (ignores_inputs or is_reading) or not _owes_something(words, function, stub):
-        return None
-    # The summary speaks of the domain, as in "temporary offers".
-    phrases = words.weak_admission
-    return _docstring_saying(function, phrases, start=1) or _comment_saying(function, phrases)
+    return _comment_saying(function, words.weak_admission) if ignores_inputs or is_reading else None
 
 
-def _owes_something(words: StandIns, function: Scope, stub: Stub) -> bool:
-    result = function.get(function.origin(stub.result), v.Const)
-    gives_nothing = stub.result == NONE or (result is not None and result.value is None)
-    return not gives_nothing or _promises(words, first_word(function.name))
-
-
-def _docstring_saying(function: Scope, phrases: Phrases, start: int = 0) -> Evidence | None:
-    for text in list(sentences_of(function))[start:]:
+def _docstring_saying(function: Scope, phrases: Phrases) -> Evidence | None:
+    for text in sentences_of(function):
         if says(text, phrases):
             return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
     return None
 
 
 def _comment_saying(function: Scope, phrases: Phrases) -> Evidence | None:
+    """One between the lines of a literal speaks of that part of the data, not of the function."""
+    literals = [literal for _, literal in function.every(v.Display, v.DictDisplay)]
     for comment in comments_of(function):
-        if says(comment.text, phrases):
+        is_inside = any(each.line < comment.line < each.end_line for each in literals)
+        if not is_inside and says(comment.text, phrases):
             place = comment_location(function.module, comment)
             return Evidence(f'a comment admits it: "{comment.text[:100]}"', place)
     return None

@@ -12,7 +12,6 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
-from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.liveness import local_flows
 from smellscan.dataflow.reach import functions_at
 from smellscan.facts import values as v
@@ -25,7 +24,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, is_protocol, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import known_callers, live_callers
+from smellscan.rules.reliability._code import known_callers
 from smellscan.rules.wording import named
 
 _PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "contextmanager"})
@@ -46,7 +45,7 @@ class IgnoredArgument(ProgramRule):
 
     name = "ignored-argument"
     family = "reliability"
-    level = Level.WARNING
+    level = Level.NOTE
     checks_tests = False
     tables = (EntryPoints, Lexicon)
 
@@ -74,13 +73,11 @@ class IgnoredArgument(ProgramRule):
     ) -> Finding:
         name = function.header.parameters[number].name
         is_outside = passed[0].location == function.name_location
-        is_choice = is_outside or _is_chosen(program, function, number)
         who = "a user" if is_outside else counted(len(passed), "call")
         return self.finding(
             f"{named(function)} documents `{name}` but never reads it, so the value from {who} "
             "has no effect",
             function.head(number),
-            level=None if is_choice else Level.NOTE,
             evidence=[
                 Evidence(f'the docstring says "{description[:100]}"', function.name_location),
                 *passed[:_SHOWN_CALLS],
@@ -184,19 +181,6 @@ def _is_in_address(program: Program, function: Scope, number: Id) -> bool:
     entry = entry_point(program, function)
     is_required = function.header.parameters[number].default == NONE
     return is_required and entry is not None and entry.kind == "route"
-
-
-def _is_chosen(program: Program, function: Scope, number: Id) -> bool:
-    """Whether shipped code asks for a particular value other than the default."""
-    default = function.header.parameters[number].default
-    if default == NONE:
-        return False
-    usual = (..., None, constant(program, function.outer, default))
-    return any(
-        (given := site.match().argument(number)) != NONE
-        and constant(program, site.scope, given) not in usual
-        for site in live_callers(program, function)
-    )
 
 
 def _forwards(function: Scope) -> bool:

@@ -11,7 +11,6 @@ from smellscan.dataflow.reach import Step, Walk, calls_by_name, steps
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
-from smellscan.frameworks.pytest.fixtures import preparations
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
@@ -65,11 +64,10 @@ def _is_of_tests(step: Step) -> bool:
 
 
 def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] | None:
-    """A call that starts a thread, task or process: in the test, its set-up or what they call."""
+    """A call that starts a thread, task or process: in the test, or in what it calls."""
     if (start := _start_in(program, test)) != NONE and start < before:
         return test, start
     near = [step.callee for step in steps(program, test) if step.id < before]
-    near += preparations(program, test)
     for reached in Walk(near, partial(steps, program), depth=_WORK_DEPTH, limit=_MAX_FUNCTIONS):
         if reached.scope is not test and (start := _start_in(program, reached.scope)) != NONE:
             return reached.scope, start

@@ -56,7 +56,7 @@ def may_be_checked_elsewhere(program: Program, test: Scope, vacuous: Container[i
     )
 
 
-def gives_an_answer(function: Scope) -> bool:
+def _gives_an_answer(function: Scope) -> bool:
     """Whether a function is shipped code that returns something other than its own object."""
     answers = (returned for returned in function.body.returns if returned != NONE)
     is_shipped = function.module.in_project and not function.module.is_test
@@ -126,5 +126,5 @@ def _may_check(program: Program, test: Scope, call_id: Id, call: v.Call) -> bool
     if "skip" in name.lower() or not (is_named_so or test.own_member(call.func)):
         return False
     functions = [site.callee for site in callees(program, test, call_id)]
-    is_read = all(function.module.is_test or gives_an_answer(function) for function in functions)
+    is_read = all(function.module.is_test or _gives_an_answer(function) for function in functions)
     return not functions or (is_named_so and not is_read)

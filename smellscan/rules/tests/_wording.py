@@ -21,8 +21,6 @@ class Wording(Table, frozen=True):
     smoke: Phrases
     comparison: Phrases
     checking: Phrases
-    promise: Phrases
-    not_raising: Phrases
     postponing: Phrases
     repetition: Phrases
     weak_repetition: Phrases

@@ -56,7 +56,7 @@ class SleepInTest(ProgramRule):
             is_after_import = test.module.lines[line - 2].lstrip().startswith("import ")
             remark = as_prose(joined(comments_on(test.module, line - 1 - is_after_import, line)))
             work = started_work(program, test, wait)
-            if not work and not says(remark, program.knowledge.load(Wording).waiting):
+            if work is None:
                 continue
             if reason := _why_spared(program, test, wait, check, remark):
                 yield self.exempt(reason, test.head(wait))
@@ -67,7 +67,7 @@ class SleepInTest(ProgramRule):
                 yield self.exempt(Spared.BRIEF, test.head(wait))
                 continue
             evidence = []
-            if work and is_in_hand(program, test, work[0]):
+            if is_in_hand(program, test, work[0]):
                 start = work[0].head(work[1])
                 evidence.append(Evidence("this starts work in the background", start))
             if sleeper is not test:

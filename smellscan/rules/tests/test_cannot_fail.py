@@ -1,4 +1,4 @@
-"""A test whose checks all pass whatever the code does, or that has none."""
+"""A test whose checks all pass whatever the code does, or that is empty."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -18,7 +18,6 @@ from smellscan.program.store.roles import is_in_suite
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._assertion_free import Omission, leaves_nothing_to_read, missing_check
 from smellscan.rules.tests._tautologies import Vacuity
 from smellscan.rules.tests._vacuity import may_be_checked_elsewhere, vacuous_checks
 from smellscan.rules.tests._wording import Wording, description
@@ -48,17 +47,16 @@ class TestCannotFail(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for test in tests_in(program, module):
             vacuous = vacuous_checks(program, test)
-            omission = missing_check(program, test) if vacuous == {} else None
-            if vacuous is None or not (vacuous or omission):
+            if vacuous is None or not (vacuous or _is_empty_promise(test)):
                 continue
-            if reason := _why_spared(program, test, vacuous, omission):
+            if reason := _why_spared(program, test, vacuous):
                 yield self.exempt(reason, test.name_location)
-            elif omission:
+            elif not vacuous:
                 yield self.finding(
-                    f"`{test.name}` {omission.value}",
+                    f"`{test.name}` is empty, and counts as a test that passes",
                     test.name_location,
                     level=Level.NOTE,
-                    help="assert what you expect, or say in the name that this is a smoke test",
+                    help="write the test, or mark it as skipped",
                 )
             else:
                 yield self._vacuous(program, test, list(vacuous.items()))
@@ -81,9 +79,16 @@ class TestCannotFail(ProgramRule):
         )
 
 
-def _why_spared(
-    program: Program, test: Scope, vacuous: dict[int, Vacuity], omission: Omission | None
-) -> Spared | None:
+def _is_empty_promise(test: Scope) -> bool:
+    """Whether it only says what it would test. One that may be skipped reports by its skip."""
+    return (
+        test.is_placeholder
+        and bool(test.header.docstring)
+        and not any("skip" in scope.last_name(mark).lower() for scope, mark in marks(test))
+    )
+
+
+def _why_spared(program: Program, test: Scope, vacuous: dict[int, Vacuity]) -> Spared | None:
     wording, kinds = program.knowledge.load(Wording), set(vacuous.values())
     if never_counts(program, test):
         return Spared.SKIPPED
@@ -94,8 +99,6 @@ def _why_spared(
         return Spared.SCRIPT_STEP
     if _is_input_of_a_test(program, test):
         return Spared.TEST_INPUT
-    if omission is Omission.UNREAD and leaves_nothing_to_read(program, test):
-        return Spared.ONLY_RUNS
     if kinds <= {Vacuity.CONSTANT, Vacuity.ALWAYS_TRUE}:
         if "smoke" in test.module.path or says(description(test), wording.smoke):
             return Spared.ONLY_RUNS

@@ -33,6 +33,7 @@ class TestSpecialCase(ProgramRule):
     name = "test-special-case"
     family = "tests"
     level = Level.WARNING
+    preview = True
     tables = (Testing, Wording)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:

@@ -138,7 +138,8 @@ class UnwiredCode(ProgramRule):
             share = (_METHOD_SHARE if head.owner else 1) * (_TESTED_SHARE if tests else 1)
             least = self.options.min_statements * share
             is_small = size < least and not (twin and not head.owner)
-            if reason := Spared.SMALL if is_small else definitions.way_in(program, head):
+            reason = Spared.SMALL if is_small else definitions.way_in(program, head)
+            if reason := reason or (Spared.SMALL if all(map(_only_declares, island)) else None):
                 yield self.exempt(reason, head.name_location)
                 continue
             reported += island
@@ -154,6 +155,11 @@ class UnwiredCode(ProgramRule):
                 help=_advice("use it where it is meant to take effect", files),
                 subject=head.qualname,
             )
+
+
+def _only_declares(scope: Scope) -> bool:
+    """A class without methods has nothing to run, and often mirrors a protocol or a schema."""
+    return all(inner.kind == "class" for inner in scope.walk())
 
 
 def _defined_in(module: Module) -> list[Scope]:

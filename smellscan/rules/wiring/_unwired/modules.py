@@ -6,8 +6,9 @@ from fnmatch import fnmatchcase
 from posixpath import dirname, join
 
 from smellscan.dataflow.evaluate import WILDCARD, texts
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.dependencies import entry_point_modules, is_shipped
@@ -102,7 +103,19 @@ def loader_of(program: Program, module: Module) -> Spared | None:
         return Spared.CONVENTION
     if _is_quoted(program, module, path_parts(module)[-1]):
         return Spared.STRING
-    return Spared.COMPUTED if _is_computed(program, module) else None
+    is_scanned = any(is_inside(module.path, folder) for folder in _scanned_folders(program))
+    return Spared.COMPUTED if is_scanned or _is_computed(program, module) else None
+
+
+@query(on_cycle=())
+def _scanned_folders(program: Program) -> tuple[str, ...]:
+    """The outermost package, or else the folder, of each module that imports a whole tree."""
+    found = []
+    for package, names in program.knowledge.load(EntryPoints).scanners.items():
+        if program.project.paths_with("import:" + package):
+            for module in modules_with(program, *("call:" + name for name in names)):
+                found.append(dirname([module, *packages_above(program, module)][-1].path))
+    return tuple(dict.fromkeys(found))
 
 
 def _is_started(program: Program, module: Module) -> Spared | None:
@@ -150,6 +163,7 @@ def _is_offered(program: Program, module: Module) -> Spared | None:
         return Spared.DEPRECATED
     tools = program.knowledge.load(EntryPoints).test_tools
     is_support = any("module:" + name in module.facts.index for name in tools)
+    is_support = is_support or "testing" in path_parts(module)
     tests = {test.path for test in outside_importers(program, module, tests=True)}
     is_shared = len(tests) >= _SHARED_BY_TESTS or any(at.endswith("conftest.py") for at in tests)
     is_base = tests and any(is_mixed_into_tests(program, it) for it in module.scope.children)
@@ -209,12 +223,21 @@ def _computed_imports(program: Program) -> tuple[tuple[Module, str], ...]:
                     if not isinstance(scope.literal(given), str) or "import" not in loader:
                         globs = sorted(name.replace(WILDCARD, "*") for name in names) or ["*"]
                         found += [(module, glob if "import" in loader else "*") for glob in globs]
+                        found += [(caller, "*") for caller in _choosers(program, scope, given)]
     return tuple(dict.fromkeys(found))
+
+
+def _choosers(program: Program, scope: Scope, given: Id) -> Iterator[Module]:
+    """The modules that tell a helper such as `import_all(package)` what to load."""
+    parameters = scope.each(sources(scope, given), v.Param) if given != NONE else ()
+    if any(not scope.method_of_self(at) for at, _ in parameters):
+        yield from modules_with(program, "call:" + scope.name)
 
 
 def _is_computed(program: Program, module: Module) -> bool:
     """A loader that may ask for anything is taken to look beside itself, and where it names."""
     folders, dotted = path_parts(module)[:-1], "." + ".".join(path_parts(module))
+    lists_packages = bool(program.project.paths_with("use:__path__"))
     for loader, glob in _computed_imports(program):
         home, index = dirname(loader.path), loader.facts.index
         if glob.strip("*."):
@@ -223,7 +246,7 @@ def _is_computed(program: Program, module: Module) -> bool:
         elif (
             (loader.is_package and is_inside(module.path, home))
             or any("text:" + folder in index for folder in folders)
-            or any("use:" + folder in index and "use:__path__" in index for folder in folders)
+            or any("use:" + folder in index and lists_packages for folder in folders)
             or ("use:__file__" in index and dirname(module.path) == home and loader is not module)
         ):
             return True

@@ -33,7 +33,8 @@ def text_of_files(program: Program, suffixes: tuple[str, ...]) -> tuple[bytes, .
     texts = [*map(project.read, project.paths_with("unparsed:*")), *_embedded_python(program)]
     for path in project.files():
         suffix = splitext(path)[1]
-        if suffix not in suffixes or (suffix == ".json" and path.count("/") > _JSON_DEPTH):
+        is_wanted = suffix in suffixes or basename(path) in MANIFESTS  # `setup.py` too
+        if not is_wanted or (suffix == ".json" and path.count("/") > _JSON_DEPTH):
             continue
         text = project.read(path) if role_of_folder(path) is not Role.TEST else None
         # A baseline or a report names the very code that this rule found.
