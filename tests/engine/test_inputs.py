@@ -107,12 +107,6 @@ def test_only_the_projects_own_files_draw_findings_unless_they_are_named(project
     assert [path for path, _, _ in found(project, "templates")] == sorted(own)
 
 
-def test_vendored_library_draws_no_findings(tmp_path):
-    files = {f"app/{at}/a.py": "print(missing)\n" for at in ("_vendor/kit", "vendor")}
-    findings = make_scanner(write_project(tmp_path, files), ["undefined-name"]).scan().findings
-    assert [one.location.path for one in findings] == ["app/vendor/a.py"]
-
-
 def test_a_linked_folder_of_templates_is_seen_and_draws_nothing(project):
     files = {"site/smellscan.toml": SETTINGS, "site/views.py": "", "site/a.sql": "\\i base\n" + SQL}
     write_project(project, files | {PAGE: BAD})

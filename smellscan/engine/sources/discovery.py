@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from re import Pattern
 
 from msgspec import Struct
 
@@ -23,8 +22,6 @@ GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a su
 _NPM_PACKAGE = regex(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
 # Below `templates`, such a folder is about the vendors of a shop.
 _VENDORED = regex(rf"(?:(?!templates/)[^/]*/)*?(?:{'|'.join(VENDOR_FOLDERS)}|bower_components)/")
-# Python in `vendor` or `third_party` may be the project's own: a shop's app, or its API clients.
-_VENDORED_CODE = regex(r"(?:.*/)?(?:_vendor|vendored)/")
 
 
 class Sources(Struct, frozen=True):
@@ -71,8 +68,7 @@ class Discovery:
         troubled = [folder + "/" for folder in (*listing.unread, *listing.loops)]
         marks = self._generated_marks(listing, both)
         silent = {path: GENERATED for path, is_generated in marks.items() if is_generated}
-        silent |= dict.fromkeys(_in_folders(inputs, _VENDORED), "vendored")
-        silent |= dict.fromkeys(_in_folders(paths, _VENDORED_CODE), "vendored")
+        silent |= dict.fromkeys(_vendored(inputs), "vendored")
         silent |= dict.fromkeys(_installed_by_npm(both, files), "installed by npm")
         silent |= self._unwanted([*both, *sorted(troubled)], listing, exclude, slot)
         silent |= dict.fromkeys(listing.borrowed, BORROWED)
@@ -170,10 +166,10 @@ def _is_borrowed(listing: Listing, folder: str) -> bool:
     return listing.borrowed.issuperset(path for path in listing.files if is_within(path, folder))
 
 
-def _in_folders(paths: list[str], pattern: Pattern[str]) -> list[str]:
-    folders = {path[: path.rfind("/") + 1] for path in paths}
-    matched = {folder for folder in folders if pattern.match(folder)}
-    return [path for path in paths if matched and path[: path.rfind("/") + 1] in matched]
+def _vendored(inputs: list[str]) -> list[str]:
+    folders = {path[: path.rfind("/") + 1] for path in inputs}
+    vendored = {folder for folder in folders if _VENDORED.match(folder)}
+    return [path for path in inputs if vendored and path[: path.rfind("/") + 1] in vendored]
 
 
 def _installed_by_npm(paths: list[str], files: Sequence[str]) -> list[str]:

@@ -6,8 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from smellscan.conventions.lexicon import Lexicon, lexicon
-from smellscan.conventions.words import says
+from smellscan.conventions.lexicon import Lexicon
 from smellscan.core.advice import Part
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
@@ -22,6 +21,7 @@ from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._clones.unify import parts_of
+from smellscan.rules.structure._deprecation import is_deprecated
 from smellscan.rules.structure._sizes import total_size, total_sizes
 from smellscan.rules.structure._splits import best_parts, is_elif, table_row
 from smellscan.rules.structure._waivers import waives_size
@@ -101,7 +101,7 @@ class LongMethod(ProgramRule):
             yield self.exempt(Spared.LISTING, function.name_location)
         elif _is_table(function, weights, limit):
             yield self.exempt(Spared.TABLE, function.name_location)
-        elif _is_deprecated(program, function):
+        elif is_deprecated(program, function):
             yield self.exempt(Spared.DEPRECATED, function.name_location)
         else:
             yield self._judge(function, weights, own)
@@ -194,12 +194,6 @@ def _is_table(function: Scope, weights: list[int], limit: int) -> bool:
     """Whether short arms make up most of a function, and the rest is not long."""
     rows = sum(weights[at] for arm in range(len(weights)) for at in table_row(function, arm))
     return sum(weights) - rows <= min(rows, limit)
-
-
-def _is_deprecated(program: Program, function: Scope) -> bool:
-    summary = function.header.docstring.strip().partition("\n")[0]
-    is_retired = says(summary, lexicon(program).design.retired)
-    return is_retired or "deprecated" in function.decorator_names
 
 
 def _is_listing(scopes: list[Scope]) -> bool:

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from posixpath import basename, dirname, join
 
-from smellscan.conventions.lexicon import lexicon
-from smellscan.conventions.words import says, words_of
+from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Reason
-from smellscan.facts.values import NONE
 from smellscan.program.names.loading import loaded_with
 from smellscan.program.program import Program
 from smellscan.program.store.layout import MANIFESTS
 from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.rules.structure._deprecation import is_deprecated
 
 # Each makes its folder a thing that is built or installed by itself.
 _SHIPPING_FILES = (*MANIFESTS, "requirements.txt", "Dockerfile", "manifest.json", "SKILL.md")
@@ -54,7 +53,7 @@ def why_unshared(program: Program, one: Scope, other: Scope) -> Unshared | None:
     if one.module is not other.module and _ship_apart(program, one.module.path, other.module.path):
         return Unshared.SHIPPED_APART
     is_leaving = _is_superseded(one.module) != _is_superseded(other.module)
-    if is_leaving or _is_deprecated(program, one) or _is_deprecated(program, other):
+    if is_leaving or is_deprecated(program, one) or is_deprecated(program, other):
         return Unshared.ON_ITS_WAY_OUT
     return None
 
@@ -63,34 +62,6 @@ def _is_superseded(module: Module) -> bool:
     """Whether it is named as an earlier form of something. A plain `legacy` may be in full use."""
     words = words_of(module.name.rpartition(".")[2])
     return len(words) > 1 and not _SUPERSEDED.isdisjoint((words[0], words[-1]))
-
-
-@query(on_cycle=False)
-def _is_deprecated(program: Program, scope: Scope) -> bool:
-    """Whether a scope or one around it says so, or its class warns of it when made."""
-    text = scope.header.docstring if scope.parent else scope.module.facts.docstring
-    if says(text.strip().partition("\n")[0], lexicon(program).design.retired):
-        return True
-    if scope.parent is None:
-        return False
-    runs = (
-        [it for it in scope.children if it.name == "__init__"] if scope.kind == "class" else [scope]
-    )
-    is_marked = "deprecated" in scope.decorator_names or any(map(_warns_at_once, runs))
-    return is_marked or _is_deprecated(program, scope.parent)
-
-
-def _warns_at_once(function: Scope) -> bool:
-    """Whether every call of a function warns of a deprecation."""
-    statements = function.body.statements
-    return any(
-        statements[function.statement_of(at)].parent == NONE
-        and any(
-            "deprecat" in function.last_name(part).lower()
-            for part in (at, *function.arguments(call))
-        )
-        for at, call in function.calls()
-    )
 
 
 def known_name(program: Program, scope: Scope) -> str:
