@@ -102,7 +102,6 @@ class Quantities(Entry, frozen=True):
     amounts: Words
     not_amounts: Words
     not_plain: Phrases
-    as_fraction: Phrases
 
 
 class Lexicon(Table, frozen=True):

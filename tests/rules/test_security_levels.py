@@ -59,3 +59,44 @@ def test_the_options_of_a_management_command_are_the_users_own(tmp_path):
                 connection.cursor().execute(f"DELETE FROM notes WHERE age > {options['age']}")
     """
     assert levels(tmp_path, source, "string-built-sql") == ["note"]
+
+
+@pytest.mark.parametrize(
+    ("body", "level"),
+    [
+        ("log.info(f'Client secret: {client_secret}')", "note"),
+        ("log.debug(f'Client secret: {client_secret}')", "warning"),
+        ("log.info(f'Opening /hook?secret={client_secret}')", "warning"),
+        ("log.info('Access token: %s', reply['access_token'])", "warning"),
+    ],
+)
+def test_a_secret_that_may_be_announced_on_purpose_is_a_note(tmp_path, body, level):
+    head = "import logging\nlog = logging.getLogger()\n"
+    source = f"{head}def start(client_secret, reply):\n    {body}\n"
+    assert levels(tmp_path, source, "logged-secret") == [level]
+
+
+@pytest.mark.parametrize(
+    ("between", "piece", "level"),
+    [
+        ("pass", "table", "error"),
+        ("if not table: return", "table", "error"),
+        ("if not catalog.knows(table): return", "table", "warning"),
+        ("shelf = _Shelf(table)", "shelf.table", "warning"),
+    ],
+)
+def test_a_request_is_an_error_only_by_a_plain_path(tmp_path, between, piece, level):
+    source = f"""
+        import catalog
+        from flask import g, request
+
+        class _Shelf:
+            def __init__(self, table):
+                self.table = table
+
+        def rows():
+            table = request.args["table"]
+            {between}
+            return g.db.execute("SELECT * FROM " + {piece})
+    """
+    assert levels(tmp_path, source, "string-built-sql") == [level]

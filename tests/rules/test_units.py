@@ -108,6 +108,7 @@ def test_the_repair_converts_between_any_two_units(tmp_path):
         (source, target)
         for source, target in permutations(names, 2)
         if source.dimension == target.dimension != "temperature" and source.scale != target.scale
+        if Unit.PERCENT not in (source, target)  # a name alone does not say percent
     ]
     sample = [*random.Random(1).sample(pairs, 40), (Unit.DEGREES, Unit.RADIANS)]
     cases = [(source, target, 7 * source.scale / target.scale) for source, target in sample]

@@ -11,7 +11,6 @@ from smellscan.conventions.docstrings import (
     sentences_of,
     summary_of,
 )
-from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.units.names import Vocabulary, any_of, vocabulary
 from smellscan.conventions.units.scales import Unit, unit_after
 from smellscan.conventions.words import Words, has_word, says, words_of
@@ -72,16 +71,6 @@ def labelled_unit(names: Vocabulary, before: str, after: str) -> Unit | None:
     word = label[1].strip()
     is_plain = word == "%" or word[0] == "°" or names.unit("size_" + word.lower())
     return names.word_unit(word) if is_plain and word not in ("ratio", "Mb") else None
-
-
-def is_documented_as_fraction(program: Program, function: Scope) -> bool:
-    """Whether a docstring calls a function's result a fraction."""
-    lead = ("return", "returns", "get", "the", "a")
-    subject = next((word for word in words_of(summary_of(function)) if word not in lead), "")
-    results = [entry.text for entry in entries_in(docstring_of(function)) if entry.name == RESULT]
-    if says(" ".join([summary_of(function), *results]), lexicon(program).quantities.as_fraction):
-        return True
-    return subject == "fraction" or documented_units(program, function).get(RESULT) is Unit.FRACTION
 
 
 def documented_units(program: Program, scope: Scope) -> dict[str, Unit]:

@@ -100,26 +100,44 @@ class LoggedSecret(ProgramRule):
             elif is_fallback_of_a_mask(program, secret):
                 spared = Spared.FALLBACK_OF_A_MASK
             else:
-                yield self._finding(scope, call_id, secret, logged.onward)
+                yield self._finding(program, scope, call_id, secret, logged.onward)
                 return
         if spared:
             yield self.exempt(spared, scope.head(call_id))
 
     def _finding(
-        self, scope: Scope, call_id: Id, secret: Secret, onward: tuple[Evidence, ...]
+        self,
+        program: Program,
+        scope: Scope,
+        call_id: Id,
+        secret: Secret,
+        onward: tuple[Evidence, ...],
     ) -> Finding:
         start = Evidence(f"`{secret.name}` holds {secret.kind}", secret.scope.head(secret.id))
         return self.finding(
             f"`{secret.name}` is written to the log, so its readers get {secret.kind}",
             scope.head(call_id),
+            level=Level.NOTE if _may_be_announced(program, scope, call_id, secret) else None,
             trace=[start, *told(secret.steps), *onward],
             help="leave it out, or log only whether it is set or its last four characters",
             subject=secret.name,
         )
 
 
+def _may_be_announced(program: Program, scope: Scope, call_id: Id, secret: Secret) -> bool:
+    """Whether a token stands under a caption at info level, and is not known to be another's."""
+    if secret.kind not in ("a token", "a secret") or secret.scope is not scope:
+        return False
+    made = scope.origin(secret.id)
+    is_received = type(scope.values[made]) in (v.Subscript, v.Call) and label_of(scope, made)
+    caption = program.knowledge.load(Secrets).patterns["caption"]
+    texts = (str(text.value) for _, text in scope.each(sources(scope, call_id), v.Const))
+    is_info = scope.last_name(call_id) == "info"
+    return is_info and not is_received and any(re.search(caption, text) for text in texts)
+
+
 def _is_handed_out(program: Program, scope: Scope, call_id: Id, secret: Secret) -> bool:
-    """Whether a password or token is logged in the branch that makes it up because none was set."""
+    """Whether a password or token is logged where it is made up, so that its owner learns it."""
     if secret.kind not in ("a password", "a token") or secret.scope is not scope:
         return False
     read = scope.values[secret.id]
@@ -129,12 +147,14 @@ def _is_handed_out(program: Program, scope: Scope, call_id: Id, secret: Secret) 
         return False
     if secret.kind == "a token" and stored == secret.id:  # a local one is some user's
         return False
-    generators = program.knowledge.load(Secrets).generators
-    return any(
+    is_global = type(scope.values[read.base] if type(read) is v.Attr else read) is v.Outer
+    is_awaited = (is_global and scope.last_name(call_id) != "debug") or any(
         _shows_unset(scope, *atom, bound.name)
         for test in set(scope.tests(bound)) & set(scope.tests(scope.values[call_id]))
         for atom in atoms_of(scope, *test)
-    ) and any(
+    )
+    generators = program.knowledge.load(Secrets).generators
+    return is_awaited and any(
         name.startswith(generators)
         for part in consulted(program, scope, bound.value)
         for name in dotted_names(program, part.scope, part.id)

@@ -111,8 +111,6 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
         return Spared.EITHER_UNIT
     if found is Fault.MISSING and is_overruled_by_tag(program, sides):
         return Spared.UNIT_IN_A_TAG
-    if wanted.unit is Unit.FRACTION and _is_plain_quotient(program, given):
-        return Spared.AMBIGUOUS_SHARE
     if found is Fault.MISSING and _is_initials(program, sides):
         return Spared.INITIALS
     if found is Fault.MISSING and _passes_its_unit(program, sides):
@@ -128,20 +126,6 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
         return Spared.AMBIGUOUS_SHARE if sides.constraint.kind in PAIRS else None
     is_average = found is Fault.NEEDLESS and has_word(wanted.steps[-1].name, names.table.averages)
     return Spared.MAY_BE_COUNT if is_average else None
-
-
-def _is_plain_quotient(program: Program, measure: Measure) -> bool:
-    """Whether only a name says percent, and it is given `left / limit` with no factor of 100."""
-    step = measure.steps[0]
-    scope = step.scope
-    bound = scope.get(step.id, v.Bound) if step.link is Link.NAME else None
-    quotient = scope.get(bound.value, v.Binary) if bound else None
-    if quotient is None or quotient.op != "/" or measure.factor != 1:
-        return False
-    units = (
-        vocabulary(program).unit(scope.last_name(at)) for at in (quotient.left, quotient.right)
-    )
-    return bool(scope.path(quotient.left) and scope.path(quotient.right)) and not any(units)
 
 
 def _is_initials(program: Program, sides: Sides) -> bool:

@@ -9,6 +9,7 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
+from smellscan.frameworks.audience import is_library
 from smellscan.frameworks.entry_points import entry_point
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.routing import web_frameworks
@@ -17,7 +18,6 @@ from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.wiring._unwired import definitions, modules
-from smellscan.rules.wiring._unwired.outside import is_library
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
     members,

@@ -126,11 +126,26 @@ def _compares(
         if _is(scope, side, subject):
             return agrees and known is not ...
         if known is None or isinstance(known, bool):
-            lookup = scope.get(scope.origin(side), v.Call)
-            if lookup and scope.last_name(lookup.func) == "get" and len(lookup.args) == 1:
-                return known is None and not agrees and _is(scope, lookup.args[0], subject)
+            if scope.get(lookup := scope.origin(side), v.Call) and scope.last_name(lookup) == "get":
+                return known is None and not agrees and _is_key(program, scope, lookup, subject)
             return proves(program, scope, side, agrees == bool(known), subject)
     return False
+
+
+def _is_key(program: Program, scope: Scope, lookup_id: Id, subject: Subject) -> bool:
+    """Whether `table.get(a, {}).get(b)` finds something only if the subject is one of the keys."""
+    lookup = scope.get(scope.origin(lookup_id), v.Call)
+    method = scope.get(lookup.func, v.Attr) if lookup else None
+    if not lookup or not method or method.name != "get" or not lookup.args:
+        return False
+    for default in lookup.args[1:]:
+        value = scope.values[default]
+        is_empty = isinstance(value, (v.Display, v.DictDisplay)) and not value.items
+        if not is_empty and not (type(value) is v.Const and value.value is None):
+            return False
+    if _is(scope, lookup.args[0], subject):
+        return not _is_from_request(program, scope, method.base)
+    return _is_key(program, scope, method.base, subject)
 
 
 def _is_from_request(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -155,6 +170,8 @@ def _call_proves(
         if name in ("difference", "issubset"):
             return holds == (name == "issubset")
         return holds and name in program.knowledge.load(Flow).strict_predicates
+    if holds and _is_key(program, scope, call_id, subject):
+        return True
     if name in ("all", "any") and (each := scope.get(first, v.Comprehension)):
         return holds == (name == "all") and _for_each(
             program, scope, each, [each.item], holds, subject

@@ -9,6 +9,7 @@ from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.conditions import conditions_at
 from smellscan.dataflow.evaluate import WILDCARD, constant
 from smellscan.dataflow.sinks import Language, Sql
 from smellscan.dataflow.slices import sources, words_in
@@ -35,6 +36,8 @@ class Spared(Reason):
 
     MEANT_AS_SYNTAX = "meant-as-syntax"
     CHOSEN_BY_CALLERS = "chosen-by-callers"
+    NEVER_CALLED = "never-called"
+    OPERATORS_CHOICE = "operators-choice"
     PART_OF_AN_OBJECT = "part-of-an-object"
     GIVEN_NUMBERS = "given-numbers"
     TASK_DEFAULT = "task-default"
@@ -58,6 +61,23 @@ def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) 
     if origin.kind == "command-line":
         return Level.NOTE
     return Level.WARNING if origin.kind in ("parameter", "command") else Level.ERROR
+
+
+def breaks_on_honest_text(
+    program: Program, table: Language, origin: Origin, splice: Splice
+) -> bool:
+    """Whether a splice goes wrong also for someone who means no harm.
+
+    A quote breaks a quoted value, and a space breaks a path that a shell reads.
+    """
+    if isinstance(table, Sql):
+        return splice.is_value if origin.kind == "file" else splice.is_quoted_value
+    scope, pattern = splice.scope, program.knowledge.load(Shell).path_names
+    names = (scope.last_name(splice.piece), origin.parameter, origin.member)
+    is_path = any(re.search(pattern, "_".join(words_of(name))) for name in names)
+    if splice.quote:
+        return not is_path
+    return is_path or origin.scope.last_name(origin.id) == "argv"
 
 
 def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
@@ -180,8 +200,29 @@ def is_quoted_data(splice: Splice, path: Path) -> bool:
 
 def is_indirect(steps: Sequence[Step]) -> bool:
     """Whether a parameter is kept in an object, as a builder's are, or is handed far down."""
-    is_kept = any(step.event is Event.STORED and "." in step.name for step in steps)
-    return is_kept or calls_before_splice(steps) > 1
+    return _is_kept(steps) or calls_before_splice(steps) > 1
+
+
+def _is_kept(steps: Sequence[Step]) -> bool:
+    return any(step.event is Event.STORED and "." in step.name for step in steps)
+
+
+def is_unproven(program: Program, splice: Splice, steps: Sequence[Step]) -> bool:
+    """Whether a path rests on a field, which all instances share here, or on an unread check."""
+    if _is_kept(before_splice(steps)):
+        return True
+    if splice.is_value:
+        return False
+    scope = splice.scope
+    holders = {at for at, _ in scope.each(sources(scope, splice.piece), v.Bound)}
+    holders |= {at for at, _ in scope.each(sources(scope, splice.piece), v.Param)}
+    return any(
+        not holders.isdisjoint(scope.reaching(read.value))
+        for condition in conditions_at(program, scope, scope.values[splice.piece])
+        if condition.scope is scope
+        for _, call in scope.each(sources(scope, condition.test), v.Call)
+        for _, read in scope.each(scope.arguments(call), v.Local)
+    )
 
 
 def is_far_part(origin: Origin, path: Path, steps: Sequence[Step]) -> bool:

@@ -1,6 +1,5 @@
 """The flows to report: one for each defect."""
 
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from smellscan.core.finding import Level
@@ -13,6 +12,7 @@ from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.rules.security._taint.callers import is_exported
 from smellscan.rules.security._taint.control import Spared, before_splice, calls_before_splice
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.search import Flow, flows_to
@@ -83,16 +83,8 @@ def _flows(program: Program, language: type[Language], module: Module) -> list[F
         flow
         for flow in flows
         if not (flow.is_called and flow.splice in handed_down)
-        or _is_exported(program, flow.origin.scope)
+        or is_exported(program, flow.origin.scope)
     ]
-
-
-def _is_exported(program: Program, function: Scope) -> bool:
-    """Whether a package above a function offers it, or its class, to other projects."""
-    name = function.qualname.partition(".")[0]
-    paths = (str(folder / "__init__.py") for folder in PurePosixPath(function.module.path).parents)
-    packages = filter(None, map(program.project.module, paths))
-    return any(name in package.scope.body.bindings for package in packages)
 
 
 @query(on_cycle={})

@@ -63,3 +63,8 @@ class Splice:
     quote: str  # the quote character around the piece; else empty
     is_value: bool  # a bound parameter could stand there
     is_literal: bool  # the builder only puts quotes around the piece, as a driver would do safely
+
+    @property
+    def is_quoted_value(self) -> bool:
+        """Whether it is a value between quotes that are written by hand."""
+        return self.is_value and bool(self.quote)

@@ -1,5 +1,7 @@
 """What types, validators and checks rule out of a value's text."""
 
+from itertools import dropwhile
+
 from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.writes.parts import ITERATED, Path, first_attribute
@@ -16,12 +18,30 @@ from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance, NoneValue, Type
 from smellscan.rules.security._taint.calls import own_targets
 from smellscan.rules.security._taint.checks import is_checked
+from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.sources import converts, declarations
 from smellscan.rules.security._taint.subjects import Subject, subject_of
 from smellscan.rules.security._taint.tables import Flow
 
 _MAPPINGS = frozenset({"builtins.dict", "typing.Mapping"})
 _VALIDATORS = ("field_validator", "validator", "validates")
+# The attributes of a path and of an upload, the only objects among arguments and a request's items.
+_FILE_PARTS = frozenset(
+    {"name", "stem", "suffix", "suffixes", "parent", "parts"}
+    | {"filename", "content_type", "mimetype", "headers", "file", "stream"}
+)
+
+
+def may_hold(origin: Origin, path: Path) -> bool:
+    """Whether a source can have a part. Text and JSON lack the fields of the project's objects."""
+    if origin.kind not in ("request", "tool", "command-line"):
+        return True
+    if origin.parameter:
+        is_declared = origin.scope.header.parameters[origin.id].annotation != NONE
+        inside = () if is_declared else path
+    else:
+        inside = tuple(dropwhile(lambda selector: selector[0] == "attribute", path))
+    return next((name in _FILE_PARTS for kind, name in inside if kind == "attribute"), True)
 
 
 def is_harmless(program: Program, type_: Type, path: Path) -> bool:

@@ -32,14 +32,17 @@ from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint import tables
+from smellscan.rules.security._taint.callers import why_trusted
 from smellscan.rules.security._taint.calls import handed_out, is_among
 from smellscan.rules.security._taint.control import (
     Spared,
+    breaks_on_honest_text,
     is_confined,
     is_far_part,
     is_indirect,
     is_meant_as_syntax,
     is_quoted_data,
+    is_unproven,
     is_vetted,
     level_of,
     statements_for_any_engine,
@@ -47,6 +50,7 @@ from smellscan.rules.security._taint.control import (
 )
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.moves import moves
+from smellscan.rules.security._taint.objects import may_hold
 from smellscan.rules.security._taint.parameters import (
     Sources,
     guessed_arguments,
@@ -60,7 +64,6 @@ from smellscan.rules.security._taint.templates import open_quote
 
 _OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
 _CODE_NAMES = (attribute("__name__"), attribute("__qualname__"))
-_PATH_PARTS = ("name", "stem", "suffix", "suffixes", "parent", "parts")
 _MAX_NESTING = 3
 _CONTEXT = 400  # characters of the surrounding text that are kept from each end
 
@@ -83,7 +86,6 @@ class _Mark(NamedTuple):
     tests: Tests = ()  # at a parameter, those around the read that led to it
     wants_keys: bool = False  # the path ends in the keys of a mapping, which text does not have
     is_setting: bool = False  # it came through a parser of settings
-    is_for_any_engine: bool = False  # it was a statement for one of several classes to run
 
 
 def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
@@ -110,7 +112,8 @@ class _Search(Tracer[_Mark]):
             return
         kind = type(task.scope.values[task.id])
         if kind is v.Param:
-            task = self._noting_engines(task, task.scope, task.id)
+            if self._is_for_any_engine(task, task.scope, task.id):
+                return
             if not is_declared_harmless(program, *place) and not self.answer(task):
                 self._from_anywhere(task)
             return
@@ -132,8 +135,7 @@ class _Search(Tracer[_Mark]):
         if type(move) is TextMove and move.doubled and splice and splice.quote == move.doubled:
             return
         hole = move.hole if type(move) is TextMove else None
-        # How an engine's statement was built is no matter for the engine that uses a shell.
-        if hole and not task.mark.is_for_any_engine and (inner := self._splice(splice, move, hole)):
+        if hole and (inner := self._splice(splice, move, hole)):
             step = Step(Event.SPLICED, move.scope, move.id)
             task = replace(task, mark=task.mark._replace(splice=inner), trail=(task.trail, step))
         wants_keys = move.path[-1:] == (ITERATED,) and (
@@ -164,13 +166,11 @@ class _Search(Tracer[_Mark]):
             end = Origin("unknown", move.scope, move.id)
             self.found.append(Flow(end, splice, self._sink, (), Level.NOTE, Spared.TOO_DEEP, False))
 
-    def _noting_engines(self, parameter: Task[_Mark], scope: Scope, given: Id) -> Task[_Mark]:
-        function = parameter.scope
-        if self._is_sql or (scope, given) not in statements_for_any_engine(
-            self._program, function, parameter.id
-        ):
-            return parameter
-        return replace(parameter, mark=parameter.mark._replace(is_for_any_engine=True))
+    def _is_for_any_engine(self, parameter: Task[_Mark], scope: Scope, given: Id) -> bool:
+        """Whether SQL is given to one of several classes, of which only this one uses a shell."""
+        return not self._is_sql and (scope, given) in statements_for_any_engine(
+            self._program, parameter.scope, parameter.id
+        )
 
     def _fits(self, mark: _Mark) -> bool:
         """Whether the text is in the language, by where it goes or else by its looks."""
@@ -185,7 +185,8 @@ class _Search(Tracer[_Mark]):
         if sources.origin:
             self._report(task, sources.origin, sources)
         for move in sources.moves:
-            self.follow(self._noting_engines(task, move.scope, move.id), move)
+            if not self._is_for_any_engine(task, move.scope, move.id):
+                self.follow(task, move)
         is_statement = task.mark.splice is None and not task.path
         guessed = replace(task, mark=_Mark(is_guessed=True))
         for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
@@ -215,14 +216,10 @@ class _Search(Tracer[_Mark]):
             return  # running a whole statement is what a wrapper, a console or a migration is for
         if not self._fits(task.mark):
             return
-        member = first_attribute(task.path[1:]) if task.path[:1] == (ITERATED,) else ""
-        if origin.kind == "command-line" and member and member not in _PATH_PARTS:
-            return  # arguments are strings or paths, never records
+        if not may_hold(origin, task.path):
+            return
         steps, spared = task.steps(), None
         level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
-        is_own_name = splice and not splice.is_value and sources.is_called
-        if task.mark.is_for_any_engine or (origin.kind == "parameter" and is_own_name):
-            level = Level.NOTE
         if splice is None:
             level = Level.WARNING if self._is_sql else level  # it may be a console
             is_console = is_confined(table, sink.scope, sink.id) or (
@@ -233,18 +230,39 @@ class _Search(Tracer[_Mark]):
             spared = Spared.MEANT_AS_SYNTAX
         elif level is not Level.ERROR and steers_a_task(self._program, table, origin, splice):
             spared = Spared.TASK_DEFAULT
-        elif origin.kind == "file" and not (self._is_sql and splice.is_value):
-            is_own = is_own_state(self._program, origin.scope, origin.id)
-            spared = Spared.OWN_STATE if is_own else None
         elif origin.kind == "parameter":
-            is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
-            if is_chosen and not splice.is_value:
-                spared = Spared.CHOSEN_BY_CALLERS
-            elif is_far_part(origin, task.path, steps) and not is_quoted_data(splice, task.path):
-                spared = Spared.PART_OF_AN_OBJECT
-            elif not task.path and is_given_numbers(self._program, origin.scope, origin.id):
-                spared = Spared.GIVEN_NUMBERS
+            spared = self._spare_parameter(task, origin, splice, sources)
+            level = Level.NOTE if sources.is_called and not splice.is_value else level
+        elif origin.kind == "file" or level is Level.NOTE:
+            spared = self._spare_operator(origin, splice)
+        elif is_unproven(self._program, splice, steps):
+            level = Level.WARNING
         self.found.append(Flow(origin, splice, sink, steps, level, spared, sources.is_called))
+
+    def _spare_parameter(
+        self, task: Task[_Mark], origin: Origin, splice: Splice, sources: Sources
+    ) -> Spared | None:
+        program, path, steps = self._program, task.path, task.steps()
+        is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
+        if is_chosen and not splice.is_value:
+            return Spared.CHOSEN_BY_CALLERS
+        if is_far_part(origin, path, steps) and not is_quoted_data(splice, path):
+            return Spared.PART_OF_AN_OBJECT
+        if not path and is_given_numbers(program, origin.scope, origin.id):
+            return Spared.GIVEN_NUMBERS
+        return why_trusted(program, origin, path, splice, is_called=sources.is_called)
+
+    def _spare_operator(self, origin: Origin, splice: Splice) -> Spared | None:
+        """For text from a file, the command line or the environment."""
+        program, may_be_state = self._program, not (self._is_sql and splice.is_value)
+        if (
+            origin.kind == "file"
+            and may_be_state
+            and is_own_state(program, origin.scope, origin.id)
+        ):
+            return Spared.OWN_STATE
+        is_fragile = breaks_on_honest_text(program, self._table, origin, splice)
+        return None if is_fragile else Spared.OPERATORS_CHOICE
 
 
 # The searches from different sinks keep coming to the same parameters and calls.

@@ -21,7 +21,7 @@ from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.trace.search import Task, Tracer
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.local import writes_before
-from smellscan.dataflow.writes.parts import Path, attribute, item
+from smellscan.dataflow.writes.parts import ITERATED, Path, attribute, item
 from smellscan.dataflow.writes.plain import Write
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -130,6 +130,9 @@ class _Search(Tracer[_Shape]):
             return
         if task.mark and _has_other_length(task, *task.mark):
             return
+        if spread := scope.get(task.id, v.Starred):  # of a dict, that gives only the keys
+            self.follow(task, Move(scope, spread.value, (ITERATED, *task.path)))
+            return
         is_parameter = type(scope.values[task.id]) is v.Param
         is_answered = is_parameter and self.answer(task)
         if is_answered and not kind_by_name(program, label_of(scope, task.id))[1]:
@@ -206,7 +209,8 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
     elif _KEY_VARIABLE.search(label) and re.match(
         r"(?:os\.)?(?:environ|getenv)", scope.source(value)
     ):
-        yield "a key", label, value_id
+        if _is_borne_out(program, scope, label, value_id):
+            yield "a key", label, value_id
     elif label:
         held = value.value if type(value) is v.Bound else value_id
         is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
@@ -278,12 +282,33 @@ def _entries(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str
 
 def _kind(program: Program, scope: Scope, label: str, value_id: Id) -> str:
     kind, is_sure = kind_by_name(program, label)
+    if kind and not _is_borne_out(program, scope, label, value_id):
+        return ""
     if is_sure or not kind or (label.isupper() and "_" in label):
         return kind
-    namesakes = [at for at in range(len(scope.values)) if label_of(scope, at) == label]
-    text = words_about(program, scope, [value_id, *namesakes])
+    text = _words_around(program, scope, label, value_id)
     context = program.knowledge.load(Secrets).patterns["context"]
     return kind if re.search(context, f"{scope.full_name} {label} {text}") else ""
+
+
+def _is_borne_out(program: Program, scope: Scope, label: str, value_id: Id) -> bool:
+    """A name that may as well hold a header's name or a file's path needs a credential's use."""
+    patterns = program.knowledge.load(Secrets).patterns
+    is_open = re.search(patterns["two-faced"], "_".join(words_of(label))) or (
+        label.endswith("_KEY") and not kind_by_name(program, label)[0]
+    )
+    return not is_open or bool(
+        re.search(patterns["uses"], _words_around(program, scope, label, value_id))
+    )
+
+
+def _words_around(program: Program, scope: Scope, label: str, value_id: Id) -> str:
+    namesakes = [at for at in range(len(scope.values)) if label_of(scope, at) == label]
+    return words_about(program, scope, [value_id, *namesakes, *_reads_of(scope, value_id)])
+
+
+def _reads_of(scope: Scope, value_id: Id) -> list[Id]:
+    return [at for at, _ in scope.every(v.Local) if scope.origin(at) == value_id]
 
 
 def hides(program: Program, scope: Scope, value_id: Id) -> bool:

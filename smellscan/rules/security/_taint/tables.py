@@ -51,4 +51,5 @@ class Shell(Language, frozen=True):
 
     shells: Names
     script_flag: Regex
+    path_names: Regex
     remote_shells: dict[str, str]  # program to the letters of its options that take a value

@@ -156,7 +156,7 @@ class Inference:
     def _measure(self, scope: Scope, value_id: Id) -> Measure | None:
         match value := scope.values[value_id]:
             case v.Param():
-                said = _as_source(for_binding(self.program, scope, value_id))
+                said = for_binding(self.program, scope, value_id)
                 return said or Measure(None, variables=(Variable(scope, value.name),))
             case v.Bound():
                 return self._bound(scope, value_id, value)
@@ -224,7 +224,7 @@ class Inference:
             confirmed = said.then(Step(Link.SCALED, scope, bound.value, "", said.unit))
             return replace(confirmed, is_weak=False)
         if said and is_increment(scope, bound.value):
-            return _as_source(said)
+            return said
         flowed = self.measure(scope, bound.value)
         if said is None or said.unit is None or is_update(scope, bound.value, bound.name):
             return flowed and flowed.then(Step(Link.ASSIGNED, scope, value_id, bound.name))
@@ -237,7 +237,7 @@ class Inference:
             step = Step(Link.SCALED, scope, bound.value, "", scaled.current)
             # `kb = size * 1024` may as well come from megabytes.
             return scaled.then(step) if said.dimension == "time" else None
-        return _reconciled(_as_source(said), flowed)
+        return _reconciled(said, flowed)
 
     def _reference(self, scope: Scope, value_id: Id, name: str) -> Measure | None:
         read = scope.get(value_id, v.Attr)
@@ -245,7 +245,7 @@ class Inference:
         if is_global and (places := self._behind(scope, value_id)):
             return self._any_of(places)
         is_bare = read is None and len(words_of(name)) < 2
-        return None if is_bare else _as_source(by_name(self.program, scope, value_id, name))
+        return None if is_bare else by_name(self.program, scope, value_id, name)
 
     def _attribute(self, scope: Scope, value_id: Id, read: v.Attr) -> Measure | None:
         program, name = self.program, read.name
@@ -253,9 +253,7 @@ class Inference:
             return self.measure(scope, read.base)  # of an enum's member
         if known := api_member(program, scope, value_id, read.base, name):
             return known
-        said = _as_source(
-            by_name(program, scope, value_id) or by_option(program, scope, read.base, name)
-        )
+        said = by_name(program, scope, value_id) or by_option(program, scope, read.base, name)
         if said and not said.is_weak and not scope.method_of_self(read.base) and name.islower():
             return said
         cls = class_of(program, scope, read.base)
@@ -267,7 +265,7 @@ class Inference:
         program, found = self.program, list[Measure]()
         for getter in getters(program, cls, field.name):
             return self._result(getter)
-        said = _as_source(for_field(program, cls, field.name)) or named
+        said = for_field(program, cls, field.name) or named
         path = (attribute(field.name),)
         for move in field_moves(program, cls, path, lambda write: not write.into, exact=True):
             if (said or found) and is_increment(move.scope, move.id):
@@ -285,7 +283,6 @@ class Inference:
         program, key = self.program, scope.literal(index)
         if key and isinstance(key, str):
             said = by_name(program, scope, value_id, key) or by_option(program, scope, base, key)
-            said = _as_source(said)
             if said := said or api_member(program, scope, value_id, base, key):
                 return said
         if isinstance(key, (str, int)) and (found := self.part(scope, base, (item(key),))):
@@ -340,13 +337,13 @@ class Inference:
             is_default = found and found.unit and is_sure_to_miss(self.program, scope, call)
             return self.measure(scope, call.args[1]) if is_default else found
         key = text_at(scope, index)
-        return _as_source(by_name(self.program, scope, call_id, key)) if key else None
+        return by_name(self.program, scope, call_id, key) if key else None
 
     def _result(self, function: Scope) -> Measure | None:
         def summary() -> Measure | None:
             flowed = self._any_of((function, result) for result in function.body.returns)
             step = Step(Link.RETURNED, function.outer, function.header.value, function.name)
-            said = _as_source(for_result(self.program, function))
+            said = for_result(self.program, function)
             flowed = flowed and flowed.then(step)
             return _reconciled(said, flowed) if said else flowed
 
@@ -372,13 +369,6 @@ def field_of(program: Program, cls: Scope, name: str) -> Variable | None:
 def _is_stored(scope: Scope, refined: Id) -> bool:
     """Whether a store earlier in the same function reaches the read of an attribute or item."""
     return refined != NONE and any(scope.each(scope.reaching(refined), v.Bound))
-
-
-def _as_source(said: Measure | None) -> Measure | None:
-    """A `_ratio` that nothing contradicts is a fraction; a `_pct` needs more."""
-    if said and said.is_weak and said.unit is Unit.FRACTION:
-        return replace(said, is_weak=False)
-    return said
 
 
 def _reconciled(said: Measure | None, flowed: Measure | None) -> Measure | None:

@@ -7,15 +7,17 @@ from msgspec.structs import replace
 
 from smellscan.conventions.docstrings import RESULT
 from smellscan.conventions.units.names import vocabulary
-from smellscan.conventions.units.prose import documented_units, is_documented_as_fraction
+from smellscan.conventions.units.prose import documented_units
 from smellscan.conventions.units.scales import Unit
 from smellscan.conventions.words import has_word
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import shipped_callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_name
 from smellscan.rules.units._inference.declared import (
     annotated_unit,
@@ -26,7 +28,13 @@ from smellscan.rules.units._inference.declared import (
 )
 from smellscan.rules.units._inference.forms import name_of, without_factors
 from smellscan.rules.units._inference.labels import labels
-from smellscan.rules.units._inference.measures import Link, Measure, checked_by_literal, stated
+from smellscan.rules.units._inference.measures import (
+    Link,
+    Measure,
+    Step,
+    checked_by_literal,
+    stated,
+)
 
 
 def by_name(program: Program, scope: Scope, value_id: Id, name: str = "") -> Measure | None:
@@ -106,8 +114,6 @@ def for_result(program: Program, function: Scope) -> Measure | None:
     is_read = not header.parameters[bool(function.receiver) :]
     held = names.unit(function.name) if is_read else None
     if unit := names.signature(function.name).returns or held:
-        if unit is Unit.PERCENT and is_documented_as_fraction(program, function):
-            return None
         return replace(stated(unit, Link.NAME, *place), is_weak=names.is_weak(function.name))
     unit = documented_units(program, function).get(RESULT)
     return stated(unit, Link.DOCSTRING, *place) if unit else None
@@ -150,9 +156,26 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
         header = function.outer, function.header.value, function.name
         if unit and not _shows_converted(program, function, value.index, unit):
             said = stated(unit, Link.NAME, *header)
+    if said and said.is_weak and said.unit is Unit.PERCENT:
+        witness = _percent_witness(program, function, value.index)
+        said = replace(said.then(witness), is_weak=False) if witness else said
     if said is None or parameter.default == NONE:
         return said
     return checked_by_literal(said, number(program, function.outer, parameter.default))
+
+
+@query(on_cycle=None)
+def _percent_witness(program: Program, function: Scope, parameter: Id) -> Step | None:
+    """What shows that a parameter runs to 100: a test against that, or a caller's constant."""
+    for at, test in function.every(v.Compare):
+        has_limit = any(number(program, function, side) == 100 for side in test.operands)
+        if has_limit and parameter in map(function.origin, test.operands):
+            return Step(Link.WITNESS, function, at)
+    for site in shipped_callers(program, function):
+        given = site.match().argument(parameter)
+        if given != NONE and (number(program, site.scope, given) or 0) > 1:
+            return Step(Link.WITNESS, site.scope, site.id)
+    return None
 
 
 def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Unit) -> bool:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.facts import values as v
+from smellscan.frameworks.audience import is_library
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
@@ -12,7 +13,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, metaclass, public_names, subclasses
 from smellscan.rules.wiring._unwired.modules import loader_of
-from smellscan.rules.wiring._unwired.outside import SETTINGS, TEMPLATES, is_library, is_written
+from smellscan.rules.wiring._unwired.outside import SETTINGS, TEMPLATES, is_written
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
     CODE_KEYS,

@@ -8,6 +8,7 @@ from posixpath import dirname, join
 from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
+from smellscan.frameworks.audience import app_keys, is_library
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.dependencies import entry_point_modules, is_shipped
@@ -19,7 +20,7 @@ from smellscan.program.store.roles import Role, is_in_suite
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
-from smellscan.rules.wiring._unwired.outside import SETTINGS, app_keys, is_library, is_written
+from smellscan.rules.wiring._unwired.outside import SETTINGS, is_written
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
     is_mixed_into_tests,
