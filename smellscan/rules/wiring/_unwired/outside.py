@@ -2,10 +2,11 @@
 
 import re
 from itertools import takewhile
-from posixpath import splitext
+from posixpath import basename, splitext
 
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
+from smellscan.program.store.layout import MANIFESTS
 from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.program.store.tracking import query
 
