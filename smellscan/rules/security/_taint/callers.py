@@ -2,6 +2,7 @@
 
 from pathlib import PurePosixPath
 
+from smellscan.dataflow.sinks import Language, Sql
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import Source, origins
 from smellscan.dataflow.writes.parts import Path
@@ -14,7 +15,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Function
 from smellscan.rules.security._taint.calls import is_distinctive
-from smellscan.rules.security._taint.control import Spared
+from smellscan.rules.security._taint.control import Spared, breaks_on_honest_text
 from smellscan.rules.security._taint.model import Origin, Splice
 
 # Their decorators wrap a function, and tell nobody of it.
@@ -22,7 +23,13 @@ _WRAPPING = ("builtins.", "functools.", "abc.", "typing.", "contextlib.")
 
 
 def why_trusted(
-    program: Program, origin: Origin, path: Path, splice: Splice, *, is_called: bool
+    program: Program,
+    table: Language,
+    origin: Origin,
+    path: Path,
+    splice: Splice,
+    *,
+    is_called: bool,
 ) -> Spared | None:
     """Why no caller that is out of sight is likely to give a parameter harmful text."""
     function = origin.scope
@@ -36,9 +43,11 @@ def why_trusted(
         is_open = splice.is_quoted_value or is_offered or not is_inner
         return None if is_open else Spared.CHOSEN_BY_CALLERS
     if not is_named:
-        return Spared.NEVER_CALLED
-    # Quotes that are written by hand break on honest text too, wherever it comes from.
-    is_open = splice.is_quoted_value and not _is_given_constants(program, origin, path)
+        # Quotes that are written by hand will break on the first caller's honest text too.
+        return None if splice.is_quoted_value else Spared.NEVER_CALLED
+    is_fragile = splice.is_quoted_value or breaks_on_honest_text(program, table, origin, splice)
+    can_bind = isinstance(table, Sql) and splice.is_value
+    is_open = (is_fragile or can_bind) and not _is_given_constants(program, origin, path)
     return None if is_open else Spared.CHOSEN_BY_CALLERS
 
 

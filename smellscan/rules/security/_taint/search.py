@@ -250,7 +250,7 @@ class _Search(Tracer[_Mark]):
             return Spared.PART_OF_AN_OBJECT
         if not path and is_given_numbers(program, origin.scope, origin.id):
             return Spared.GIVEN_NUMBERS
-        return why_trusted(program, origin, path, splice, is_called=sources.is_called)
+        return why_trusted(program, self._table, origin, path, splice, is_called=sources.is_called)
 
     def _spare_operator(self, origin: Origin, splice: Splice) -> Spared | None:
         """For text from a file, the command line or the environment."""
