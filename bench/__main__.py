@@ -117,6 +117,18 @@ def _rule_options(select: str | None, preview: bool) -> list[str]:
     return (["--select", select] if select else []) + (["--preview"] if preview else [])
 
 
+def _as_by_default(select: str) -> list[str]:
+    """Selects default rules by family, since naming one also brings its preview findings."""
+    wanted = _selected_rules(select)
+    named = {name.strip() for name in select.split(",")}
+    rules = rule_infos()
+    families = {rule.family for rule in rules if rule.name in wanted and not rule.preview}
+    previews = {rule.name for rule in rules if rule.name in named and rule.preview}
+    others = {rule.name for rule in rules if rule.family in families} - wanted
+    ignore = ["--ignore", ",".join(sorted(others))] if others else []
+    return ["--select", ",".join(sorted(families | previews)), *ignore]
+
+
 def _selected_rules(select: str) -> set[str]:
     rules = rule_infos()
     wanted = {name.strip() for name in select.split(",")}
@@ -220,7 +232,8 @@ def precision(
     if select:
         rules = _selected_rules(select)
         verdicts = {spot: row for spot, row in verdicts.items() if spot.rule in rules}
-    tool, options = _working_tree(corpus), _rule_options(select, preview)
+    tool = _working_tree(corpus)
+    options = _as_by_default(select) if select and not preview else _rule_options(select, preview)
     findings: dict[Spot, Found] = {}
     for revision in read:
         findings |= by_spot(revision, scan_whole(field, tool, revision, options))

@@ -12,7 +12,8 @@ INTRODUCTION = """\
 
 `smellscan rule NAME` shows a rule's page. `--select` and `--ignore` take rule and family names.
 A rule marked *preview* runs only with `--preview` or when selected, and the `change` family only
-when there is a change to compare, as under `--diff`.
+when there is a change to compare, as under `--diff`. Where a page has a section "In preview",
+those weaker findings are notes, shown only with `--preview` or when the rule is selected by name.
 
 | Level | Meaning |
 |---|---|

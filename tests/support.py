@@ -28,8 +28,7 @@ LIBRARIES = Path(os.environ.get("SMELLSCAN_TEST_LIBRARIES") or REPOSITORY / ".ve
 OLDER_LIBRARIES = LIBRARIES.with_name("older-libraries")  # Django 4, SQLAlchemy 1, pydantic 1
 SMELLSCAN = Path(sysconfig.get_path("scripts"), "smellscan")
 
-_EXPECT = re.compile(r"#\s*expect:\s*([\w-]+(?:\s*,\s*[\w-]+)*)")
-_EXEMPT = re.compile(r"#\s*exempt:\s*([\w-]+(?:\s*,\s*[\w-]+)*)")
+_MARK = re.compile(r"#\s*(expect|exempt|preview):\s*([\w-]+(?:\s*,\s*[\w-]+)*)")
 
 
 def write_project(folder, files):
@@ -73,25 +72,24 @@ def places(result):
     return [(one.location.path, one.location.line, one.rule) for one in result.findings]
 
 
-def expected_lines(files, rule):
-    """`(path, line)` wherever a comment says `# expect: RULE`, alone or in a list."""
-    return sorted(
-        (path, number)
-        for path, data in files.items()
-        for number, line in enumerate(data.splitlines(), 1)
-        for names in _EXPECT.findall(line.decode(errors="replace"))
-        if rule in re.split(r"\s*,\s*", names)
-    )
+def expected_lines(files, rule, mark="expect"):
+    """`(path, line)` wherever a comment says `# MARK: RULE`, alone or in a list."""
+    return [(path, number) for path, number, name in _marked(files, mark) if name == rule]
 
 
 def expected_exemptions(files):
     """`(path, line, reason)` wherever a comment says `# exempt: REASON`, alone or in a list."""
+    return _marked(files, "exempt")
+
+
+def _marked(files, mark):
     return sorted(
-        (path, number, reason)
+        (path, number, name)
         for path, data in files.items()
         for number, line in enumerate(data.splitlines(), 1)
-        for names in _EXEMPT.findall(line.decode(errors="replace"))
-        for reason in re.split(r"\s*,\s*", names)
+        for kind, names in _MARK.findall(line.decode(errors="replace"))
+        if kind == mark
+        for name in re.split(r"\s*,\s*", names)
     )
 
 

@@ -52,7 +52,7 @@ def rule_options(command: Command) -> Command:
     return _all_of(
         click.option("--select", help="Run only these rules or families.", **names),
         click.option("--ignore", help="Leave out these rules or families.", **names),
-        click.option("--preview", is_flag=True, help="Also run the rules that are in preview."),
+        click.option("--preview", is_flag=True, help="Add the rules and findings in preview."),
         click.option("--deep", is_flag=True, help="Infer more in unannotated libraries; slower."),
         click.option(
             "--baseline",

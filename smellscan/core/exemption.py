@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from smellscan.core.location import Location
 
+PREVIEW = "preview"  # the reason for a weaker finding that was not asked for
+
 
 class Reason(StrEnum):
     """The base of the names of exemptions.

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from smellscan.core.exemption import Exemption, Reason
+from smellscan.core.exemption import PREVIEW, Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
@@ -43,6 +43,7 @@ class Rule:
 
     options: Any  # an `options_type`
     selected: Mapping[str, Any] = MappingProxyType({})  # the options of each rule in this scan
+    shows_preview: bool = False  # under `--preview`, or when it is selected by its own name
 
     def __init__(self, options: RuleOptions) -> None:
         self.options = options
@@ -79,6 +80,12 @@ class Rule:
     def exempt(self, reason: Reason, location: Location) -> Exemption:
         """What to yield in place of a finding that is withheld, so that silence is counted."""
         return Exemption(location, self.name, reason.value)
+
+    def tentative(self, finding: Finding) -> Finding | Exemption:
+        """What to yield for a finding on weak evidence: a note in preview, else an exemption."""
+        if self.shows_preview:
+            return msgspec.structs.replace(finding, level=Level.NOTE)
+        return Exemption(finding.location, self.name, PREVIEW)
 
 
 @dataclass(frozen=True)

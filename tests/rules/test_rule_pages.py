@@ -81,7 +81,9 @@ def test_rule_has_its_module_page_and_fixtures(rule):
     assert info.summary.endswith(".")
     for option in RULES[rule].options_type.__struct_encode_fields__:
         assert option in info.page.partition("\n## Options\n")[2]
-    assert expected_lines(read_project(REPOSITORY / "fixtures" / family / rule), rule)
+    files = read_project(REPOSITORY / "fixtures" / family / rule)
+    assert expected_lines(files, rule)
+    assert bool(expected_lines(files, rule, "preview")) == ("\n## In preview\n" in info.page)
 
 
 def reasons_on_page(rule):

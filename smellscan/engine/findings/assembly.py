@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.core.exemption import Exemption
+from smellscan.core.exemption import PREVIEW, Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.ignoring import glob_matcher
 from smellscan.core.settings import Settings
@@ -168,6 +168,9 @@ def _outcomes(state: State) -> list[Outcome]:
 
 def _unused(state: State, outcomes: list[Outcome], silencers: dict[str, Silencer]) -> list[Finding]:
     unfinished = {rule for outcome in outcomes for rule in outcome.unfinished}
+    for spared in chain.from_iterable(outcome.exemptions for outcome in outcomes):
+        if spared.reason == PREVIEW and spared.location.path in silencers:
+            silencers[spared.location.path].silences(spared)  # the comment is needed in preview
     parsed = [
         silencer
         for path, silencer in silencers.items()

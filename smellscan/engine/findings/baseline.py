@@ -12,6 +12,7 @@ import msgspec
 
 from smellscan.core.atomic import write_atomically
 from smellscan.core.errors import UsageError
+from smellscan.core.exemption import PREVIEW
 from smellscan.core.result import ScanResult
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE
 from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
@@ -173,6 +174,11 @@ class _Sight:
         # A gap that is placed in a manifest is about a package that any file may reach.
         self._is_all_blind = any(not at.endswith(CODE_SUFFIXES) for at in blind - self._skipped)
         self._blind = scan.importers_of(blind) if blind else blind
+        self._in_preview: dict[tuple[str, str], list[int]] = {}
+        for one in result.exemptions:
+            if one.reason == PREVIEW:
+                key = (one.rule, one.location.path)
+                self._in_preview.setdefault(key, []).append(one.location.line)
 
     def covers(self, entry: Identity) -> bool:
         """Whether the entry's rule ran on its file, or the file has been deleted."""
@@ -202,9 +208,13 @@ class _Sight:
             is_hampered = self._is_all_blind or entry.path in self._blind
         else:
             is_hampered = self._lacks_files and entry.rule != SYNTAX_ERROR
-        if not (is_hampered or self._lacks_python or STOPPED + entry.rule in self._subjects):
+        is_hampered = is_hampered or self._lacks_python or STOPPED + entry.rule in self._subjects
+        withheld = self._in_preview.get((entry.rule, entry.path), ())
+        if not (is_hampered or withheld):
             return False
         lines = self._result.source_lines(entry.path)
+        if not is_hampered:  # it lacked only `--preview`
+            lines = [line for number in withheld for line in lines[number - 1 : number]]
         return any(code_digest(line, entry.symbol) == entry.code for line in lines)
 
 

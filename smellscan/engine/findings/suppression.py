@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from smellscan.core.errors import nearest
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
@@ -68,7 +69,7 @@ class Silencer:
         self._void = void
         self._used: set[Use] = set()
 
-    def silences(self, finding: Finding) -> bool:
+    def silences(self, finding: Finding | Exemption) -> bool:
         """Whether a comment covers the line where a finding starts."""
         names = (finding.rule, self._selection.families.get(finding.rule))
         uses = [

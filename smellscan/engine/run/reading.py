@@ -56,8 +56,11 @@ class Reader:
         self._cache = cache
         self._rules_by_node: dict[type[ast.AST], list[FileRule]] = {}
         self._rules_key = ""
-        if active.defining("visit"):
-            self._rules_key = key_of(results_version(), list(active), active.settings.rules)
+        if names := active.defining("visit"):
+            previews = list(map(active.shows_preview, names))
+            self._rules_key = key_of(
+                results_version(), list(active), active.settings.rules, previews
+            )
 
     @cached_property
     def _rules(self) -> list[FileRule]:

@@ -79,11 +79,16 @@ class ActiveRules(Mapping[str, Any]):
         wanted = set(methods)
         return [name for name, plan in self.plans.items() if not wanted.isdisjoint(plan.methods)]
 
+    def shows_preview(self, name: str) -> bool:
+        """Whether a rule's weaker findings are shown: just when it would run if in preview."""
+        return self.settings.preview or name in self.settings.select
+
     def rule(self, name: str) -> Any:
         """One of them, with its options."""
         if name not in self._rules:
             rule = _with_options(rule_named(name, self.plans[name].module), self.settings)
             self._rules[name], rule.selected = rule, self
+            rule.shows_preview = self.shows_preview(name)
             copyreg.pickle(type(rule), _by_name)
         return self._rules[name]
 
