@@ -70,6 +70,7 @@ class Requests(Entry, frozen=True):
     """How requests are ordered, repeated and paged."""
 
     in_order: Words
+    delivering: Phrases
     reading_verbs: Words
     at_least_once: Words
     paced: Phrases

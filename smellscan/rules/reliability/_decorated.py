@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.reach import Region
+from smellscan.dataflow.reach import Region, functions_at
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
@@ -46,6 +46,21 @@ def decorated_by(program: Program, decorator: Scope) -> Iterator[tuple[Scope, Id
                     symbols = reference_symbols(program, scope, call.func if call else use)
                     if public in defined_scopes(without_aliases(program, symbols)):
                         yield function, use
+
+
+def is_put_off(program: Program, function: Scope) -> bool:
+    """Whether a decorator of the project's replaces it by a wrapper that never calls it."""
+    outer = function.outer
+    for use in function.header.decorators:
+        call = outer.get(use, v.Call)
+        for decorator in functions_at(program, outer, call.func if call else use):
+            scopes = list(decorator.walk())
+            has_wrapper = len(scopes) > (2 if call else 1)
+            if has_wrapper and not any(
+                any(called_parameters(Region.whole(each))) for each in scopes
+            ):
+                return True
+    return False
 
 
 def argument_for(scope: Scope, use: Id, parameter: Place) -> Place:
