@@ -37,9 +37,16 @@ class Loss(Struct, frozen=True):
     consequence: str
     at: Id  # the call that matters; NONE if no one does
     is_stored_data: bool = False  # seen to be a write to a database
+    is_one_file: bool = False
 
 
-def lost_work(program: Program, catch: Handler) -> Loss | None:
+def loss_under(program: Program, catch: Handler) -> Loss | None:
+    """The gravest thing that a failure leaves undone."""
+    work = _lost_work(program, catch)
+    return work if work and not work.is_one_file else _lost_job(program, catch) or work
+
+
+def _lost_work(program: Program, catch: Handler) -> Loss | None:
     """A write that the covered code is there to make."""
     scope = catch.scope
     found = [
@@ -51,18 +58,19 @@ def lost_work(program: Program, catch: Handler) -> Loss | None:
         return None  # it is expected to fail on every run but the first
     writes = [effect for effect in found if _is_the_job(catch, effect)]
     # One file is mostly a cache or a dump. Of several, a failure leaves some out of step.
-    if len({effect.start for effect in writes if effect.kind is Kind.FILES}) == 1:
-        writes = [effect for effect in writes if effect.kind is not Kind.FILES]
+    files = {effect.start for effect in writes if effect.kind is Kind.FILES}
+    sure = [effect.start for effect in writes if effect.kind is not Kind.FILES or len(files) > 1]
     stored = [effect.start for effect in writes if effect.kind is Kind.DATABASE]
     stored += _bulk_writes(catch, found)
     known = {effect.start for effect in found}
-    named = (at for at in _saving_calls(program, catch) if at not in known)
-    for at in (*stored, *(effect.start for effect in writes), *named):
-        return Loss(f"nobody learns when `{scope.last_name(at)}` fails", at, at in stored)
+    sure += (at for at in _saving_calls(program, catch) if at not in known)
+    for at in (*stored, *sure, *files):
+        consequence = f"nobody learns when `{scope.last_name(at)}` fails"
+        return Loss(consequence, at, at in stored, is_one_file=not (stored or sure))
     return None
 
 
-def lost_job(program: Program, catch: Handler) -> Loss | None:
+def _lost_job(program: Program, catch: Handler) -> Loss | None:
     """The making of a loop's item, or a long job that rests on a query or a request."""
     scope, covered = catch.scope, catch.covered
     if scope.module.role is not Role.SHIPPED or len(covered.statements) < _ITEM_STATEMENTS:

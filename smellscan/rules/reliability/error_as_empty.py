@@ -11,8 +11,8 @@ from smellscan.conventions.words import says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import IO, NETWORK, Effect, Effects, effects
-from smellscan.dataflow.exceptions import Handler, handlers, handlers_around, leaves
+from smellscan.dataflow.effects import IO, NETWORK, Effect, Effects, Kind, effects
+from smellscan.dataflow.exceptions import Handler, handlers, handlers_around, leaves, swallows
 from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.uses import consumers, mentions
@@ -37,6 +37,7 @@ from smellscan.rules.reliability._fallbacks import (
 )
 from smellscan.rules.wording import named
 
+_DATABASE = frozenset({Kind.DATABASE})
 _ORDERINGS = frozenset({"<", "<=", ">", ">="})
 _DEPTH = 3
 _HELP = (
@@ -85,26 +86,28 @@ class ErrorAsEmpty(ProgramRule):
                 and is_empty(program, scope, answer)
                 and _looks_real(program, scope, answer)
                 and not _passes_failure_on(program, catch)
-                and (
-                    (_request(program, catch.covered) and _is_only_way_to_nothing(program, catch))
-                    or _is_weighed(program, scope, answer)
-                )
             ):
-                if reason := _excuse(program, catch):
-                    yield self.exempt(reason, catch.location)
-                else:
-                    yield self._in_function(program, catch, answer)
+                yield from self._in_function(program, catch, answer)
 
-    def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
-        scope = catch.scope
+    def _in_function(
+        self, program: Program, catch: Handler, empty: Id
+    ) -> Iterator[Finding | Exemption]:
+        scope, cause = catch.scope, _cause(program, catch.covered)
+        is_request = cause is not None and cause.kind is Kind.NETWORK
+        is_sure = is_request and _is_only_way_to_nothing(program, catch)
+        is_sure = is_sure or _is_weighed(program, scope, empty)
+        if not is_sure and (cause is None or (is_request and swallows(program, catch))):
+            return
+        if reason := _excuse(program, catch):
+            yield self.exempt(reason, catch.location)
+            return
         sites = live_callers(program, scope)
-        cause = _request(program, catch.covered)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its callers"
         shown = scope.origin(empty)
         size = len(catch.covered.statements)
         opening = scope.head(scope.body.statements[catch.opening])
-        return self.finding(
+        finding = self.finding(
             f"{named(scope)} returns `{scope.quote(shown, 40)}` on any exception, so "
             f"{_failure(cause)} here reads as {_meaning(scope, shown)} to {audience}",
             catch.location,
@@ -117,6 +120,7 @@ class ErrorAsEmpty(ProgramRule):
             help=_HELP,
             subject=scope.quote(shown, 40),
         )
+        yield finding if is_sure else self.tentative(finding)
 
     def _in_decorator(
         self, program: Program, catch: Handler, answer: Id, decorator: Scope
@@ -135,13 +139,13 @@ class ErrorAsEmpty(ProgramRule):
             )
             if not is_empty(program, holder, empty) or function.module.is_test:
                 continue
-            cause = _request(program, Region.whole(function))
+            cause = _cause(program, Region.whole(function))
             if cause is None:
                 continue
             if is_meant or promises_fallback(program, function):
                 yield self.exempt(Spared.DOCUMENTED, function.outer.head(use))
                 continue
-            yield self.finding(
+            finding = self.finding(
                 f"`@{function.outer.last_name(use)}` makes {named(function)} return "
                 f"`{holder.quote(empty, 40)}` on any exception, so {_failure(cause)} reads as "
                 f"{_meaning(holder, empty)} to its callers",
@@ -156,14 +160,16 @@ class ErrorAsEmpty(ProgramRule):
                 help=_HELP,
                 subject=function.qualname,
             )
+            yield finding if cause.kind is Kind.NETWORK else self.tentative(finding)
 
 
-def _request(program: Program, region: Region) -> Effect | None:
-    """A request whose failure gets here: not one that a helper makes under its own handler."""
-    for request in effects(program, region, NETWORK, depth=1):
-        around = handlers_around(program, request.scope, request.item) if request.chain else ()
-        if all(leaves(program, handler) for handler in around):
-            return request
+def _cause(program: Program, region: Region) -> Effect | None:
+    """A request, or else a query, whose failure gets here: not one that a helper catches."""
+    for kinds in (NETWORK, _DATABASE):
+        for effect in effects(program, region, kinds, depth=1):
+            around = handlers_around(program, effect.scope, effect.item) if effect.chain else ()
+            if all(leaves(program, handler) for handler in around):
+                return effect
     return None
 
 
@@ -248,8 +254,9 @@ def _passes_failure_on(program: Program, catch: Handler) -> bool:
 
 def _failure(cause: Effect | None) -> str:
     # A `session` of unknown type that does not say how it is used may be any client.
-    is_known = cause and (cause.action.access or not cause.action.is_guess)
-    return "a network failure" if is_known else "a failure"
+    if cause is None or (cause.action.is_guess and not cause.action.access):
+        return "a failure"
+    return "a network failure" if cause.kind is Kind.NETWORK else "a database failure"
 
 
 def _cause_evidence(cause: Effect | None) -> list[Evidence]:

@@ -50,24 +50,32 @@ class FakeImplementation(ProgramRule):
         """Check each function."""
         is_ordinary = scope.kind == "function" and not scope.name.startswith("__")
         stub = as_stub(program, scope) if is_ordinary else None
-        if stub is None or not _misleads(program, scope, stub):
+        if stub is None:
             return
-        words = lexicon(program).stand_ins
-        proof = _admission(words, scope, stub) or _broken_promise(program, scope, stub)
-        proof = proof or _hint(words, scope, stub)
+        words, misleads = lexicon(program).stand_ins, _misleads(program, scope, stub)
+        proof = _admission(words, scope, stub)
+        if misleads:
+            proof = proof or _broken_promise(program, scope, stub) or _hint(words, scope, stub)
         if proof and (live_callers(program, scope) or entry_point(program, scope)):
             if reason := _excuse(program, scope):
                 yield self.exempt(reason, scope.name_location)
             else:
-                yield self._finding(program, scope, stub, proof)
+                finding = self._finding(program, scope, stub, proof)
+                yield finding if misleads else self.tentative(finding)
 
     def _finding(self, program: Program, function: Scope, stub: Stub, proof: Evidence) -> Finding:
         sites = live_callers(program, function)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its users"
-        result = function.origin(stub.result)
-        given = "random numbers" if stub.is_random else f"`{function.quote(result, 40)}`"
-        evidence = [proof, Evidence("the result is made up", function.head(stub.result))]
+        evidence = [proof]
+        claim = f"has no effect, so the work that {audience} asked for is never done"
+        if stub.result != NONE:
+            result = function.origin(stub.result)
+            given = "random numbers" if stub.is_random else f"`{function.quote(result, 40)}`"
+            claim = (
+                f"does no work and returns {given}, which looks like a real answer to {audience}"
+            )
+            evidence.append(Evidence("the result is made up", function.head(stub.result)))
         evidence += caller_evidence(sites, "relies on it")
         reached = reached_from(program, function)
         if reached and reached[0].kind != "module":
@@ -76,8 +84,7 @@ class FakeImplementation(ProgramRule):
                 Evidence(f"it runs for the entry point {named(entry)}", entry.name_location)
             )
         return self.finding(
-            f"{named(function)} does no work and returns {given}, "
-            f"which looks like a real answer to {audience}",
+            f"{named(function)} {claim}",
             function.name_location,
             evidence=evidence,
             help="implement it, or raise `NotImplementedError` so that the gap shows",
@@ -149,6 +156,9 @@ def _promises(words: StandIns, verb: str) -> bool:
 
 def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     verb = first_word(function.name)
+    gives_nothing = stub.result == NONE or function.source(function.origin(stub.result)) == "None"
+    if gives_nothing and (not _promises(words, verb) or "log" in words_of(function.name)):
+        return None  # a hook may have nothing to do, and for `store_log` a log line is the work
     phrases = words.admission
     if found := _comment_saying(function, phrases) or _docstring_saying(function, phrases):
         return found

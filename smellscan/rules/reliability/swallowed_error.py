@@ -29,7 +29,7 @@ from smellscan.rules.reliability._fallbacks import (
     statement_after,
     substitutes,
 )
-from smellscan.rules.reliability._losses import Loss, lost_job, lost_work
+from smellscan.rules.reliability._losses import Loss, loss_under
 from smellscan.rules.wording import named
 
 _REMOTE = IO - {Kind.FILES, Kind.PROCESS}
@@ -70,12 +70,13 @@ class SwallowedError(ProgramRule):
                 and self._covers_enough(program, catch)
                 and catch.is_broad
                 and swallows(program, catch)
-                and (loss := lost_work(program, catch) or lost_job(program, catch))
+                and (loss := loss_under(program, catch))
             ):
                 if reason := _excuse(program, catch, loss):
                     yield self.exempt(reason, catch.location)
                 else:
-                    yield self._finding(catch, loss)
+                    finding = self._finding(catch, loss)
+                    yield self.tentative(finding) if loss.is_one_file else finding
 
     def _covers_enough(self, program: Program, catch: Handler) -> bool:
         """A write to a database or a service counts for one statement more."""

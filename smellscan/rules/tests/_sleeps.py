@@ -11,6 +11,7 @@ from smellscan.dataflow.reach import Step, Walk, calls_by_name, steps
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
+from smellscan.frameworks.pytest.fixtures import preparations
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
@@ -68,6 +69,15 @@ def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] 
     if (start := _start_in(program, test)) != NONE and start < before:
         return test, start
     near = [step.callee for step in steps(program, test) if step.id < before]
+    return _start_below(program, test, near)
+
+
+def prepared_work(program: Program, test: Scope) -> tuple[Scope, Id] | None:
+    """The same in its fixtures and set-up, where the work is often unrelated to a sleep."""
+    return _start_below(program, test, list(preparations(program, test)))
+
+
+def _start_below(program: Program, test: Scope, near: list[Scope]) -> tuple[Scope, Id] | None:
     for reached in Walk(near, partial(steps, program), depth=_WORK_DEPTH, limit=_MAX_FUNCTIONS):
         if reached.scope is not test and (start := _start_in(program, reached.scope)) != NONE:
             return reached.scope, start

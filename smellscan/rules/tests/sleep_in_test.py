@@ -18,7 +18,13 @@ from smellscan.program.program import Program
 from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._sleeps import fixed_sleeps, is_in_hand, may_sleep, started_work
+from smellscan.rules.tests._sleeps import (
+    fixed_sleeps,
+    is_in_hand,
+    may_sleep,
+    prepared_work,
+    started_work,
+)
 from smellscan.rules.tests._wording import Wording
 
 _BRIEF_SECONDS = 0.2
@@ -48,6 +54,7 @@ class SleepInTest(ProgramRule):
     def _first_sleep(
         self, program: Program, test: Scope, *, is_set_up: bool
     ) -> Iterator[Finding | Exemption]:
+        weak: list[Finding] = []
         for wait, sleeper, sleep in fixed_sleeps(program, test):
             check = NONE if is_set_up else _next_check(program, test, wait)
             if any(pause < wait for pause in test.body.yields) if is_set_up else check == NONE:
@@ -55,7 +62,8 @@ class SleepInTest(ProgramRule):
             line = test.values[wait].line
             is_after_import = test.module.lines[line - 2].lstrip().startswith("import ")
             remark = as_prose(joined(comments_on(test.module, line - 1 - is_after_import, line)))
-            work = started_work(program, test, wait)
+            own_work = started_work(program, test, wait)
+            work = own_work or prepared_work(program, test)
             if work is None:
                 continue
             if reason := _why_spared(program, test, wait, check, remark):
@@ -72,14 +80,18 @@ class SleepInTest(ProgramRule):
                 evidence.append(Evidence("this starts work in the background", start))
             if sleeper is not test:
                 evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
-            yield self.finding(
+            finding = self.finding(
                 f"`{test.name}` waits for other work by sleeping, which wastes time and does not"
                 " ensure that the work is done",
                 test.head(wait),
                 evidence=evidence,
                 help="wait on the thread, task or an event, or poll with a deadline",
             )
-            return
+            if own_work:
+                yield finding
+                return
+            weak.append(finding)
+        yield from map(self.tentative, weak[:1])
 
 
 def _next_check(program: Program, test: Scope, wait: Id) -> int:

@@ -1,4 +1,4 @@
-"""A test whose checks all pass whatever the code does, or that is empty."""
+"""A test whose checks all pass whatever the code does, or that has none."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -18,6 +18,7 @@ from smellscan.program.store.roles import is_in_suite
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.tests._assertion_free import Omission, missing_check
 from smellscan.rules.tests._tautologies import Vacuity
 from smellscan.rules.tests._vacuity import may_be_checked_elsewhere, vacuous_checks
 from smellscan.rules.tests._wording import Wording, description
@@ -47,17 +48,20 @@ class TestCannotFail(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for test in tests_in(program, module):
             vacuous = vacuous_checks(program, test)
-            if vacuous is None or not (vacuous or _is_empty_promise(test)):
+            omission = missing_check(test) if vacuous == {} else None
+            if vacuous is None or not (vacuous or omission):
                 continue
             if reason := _why_spared(program, test, vacuous):
                 yield self.exempt(reason, test.name_location)
-            elif not vacuous:
-                yield self.finding(
-                    f"`{test.name}` is empty, and counts as a test that passes",
+            elif omission:
+                finding = self.finding(
+                    f"`{test.name}` {omission.value}",
                     test.name_location,
                     level=Level.NOTE,
-                    help="write the test, or mark it as skipped",
+                    help="assert what you expect, or mark the test as skipped",
                 )
+                is_sure = omission in (Omission.EMPTY, Omission.RETURNED)
+                yield finding if is_sure else self.tentative(finding)
             else:
                 yield self._vacuous(program, test, list(vacuous.items()))
 
@@ -77,15 +81,6 @@ class TestCannotFail(ProgramRule):
             evidence=evidence,
             help=checks[0][1].value[1],
         )
-
-
-def _is_empty_promise(test: Scope) -> bool:
-    """Whether it only says what it would test. One that may be skipped reports by its skip."""
-    return (
-        test.is_placeholder
-        and bool(test.header.docstring)
-        and not any("skip" in scope.last_name(mark).lower() for scope, mark in marks(test))
-    )
 
 
 def _why_spared(program: Program, test: Scope, vacuous: dict[int, Vacuity]) -> Spared | None:
