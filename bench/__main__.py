@@ -231,7 +231,9 @@ def precision(
     read = revisions(verdicts)
     if select:
         rules = _selected_rules(select)
-        verdicts = {spot: row for spot, row in verdicts.items() if spot.rule in rules}
+    else:
+        rules = {rule.name for rule in rule_infos() if preview or not rule.preview}
+    verdicts = {spot: row for spot, row in verdicts.items() if spot.rule in rules}
     tool = _working_tree(corpus)
     options = _as_by_default(select) if select and not preview else _rule_options(select, preview)
     findings: dict[Spot, Found] = {}
