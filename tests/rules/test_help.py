@@ -89,3 +89,74 @@ def test_what_only_may_fail_is_a_note_in_a_script(tmp_path):
         *[("scripts/release.py", Level.NOTE)] * 2,
         *[("shop/release.py", Level.WARNING)] * 2,
     ]
+
+
+def test_a_key_of_other_dicts_is_not_taken_for_a_slip(tmp_path):
+    source = """
+        def reply(text):
+            return {"context": text, "received": True}
+        def page(text):
+            return {"content": text}
+        def show(text):
+            return reply(text).get("content"), reply(text).get("recieved")
+    """
+    word, slip = found(tmp_path, {"chat.py": source}, "always-default")
+    assert (word.level, slip.level) == (Level.NOTE, Level.WARNING)
+    assert "context" not in word.help
+
+
+def test_a_placeholder_is_a_warning_only_where_a_call_is_seen_to_leave_it(tmp_path):
+    source = """
+        def left(days):
+            limit = None
+            if days > 0:
+                limit = days * 24
+            return limit + 1
+        def perhaps(days):
+            limit = None
+            if days > 0:
+                limit = days * 60
+            return limit + 1
+        def run(days):
+            return left(0), perhaps(days)
+    """
+    levels = [one.level for one in found(tmp_path, {"limits.py": source}, "none-access")]
+    assert levels == [Level.WARNING, Level.NOTE]
+
+
+def test_a_route_declared_twice_is_not_mended_by_order(tmp_path):
+    source = """
+        from flask import Flask
+        app = Flask(__name__)
+        @app.get("/search")
+        def search():
+            return "form"
+        @app.get("/search")
+        def submit():
+            return "results"
+    """
+    [finding] = found(tmp_path, {"app.py": source}, "bad-route")
+    assert finding.help == "check its HTTP method and its path, or delete one of the two"
+
+
+def test_a_variable_that_only_leaves_a_gap_in_the_text_is_a_note(tmp_path):
+    source = """
+        from flask import Flask, render_template
+        app = Flask(__name__)
+        def page():
+            return render_template("page.html", title="x")
+        def renamed():
+            return render_template("list.html", rows=[])
+    """
+    files = {
+        "app.py": source,
+        "templates/page.html": '<a href="{{ link }}">{{ title }}{{ gap }}</a> {{ crash.hour }}',
+        "templates/list.html": "<p>{% for item in items %}{{ item }}{% endfor %}</p>",
+    }
+    levels = {one.subject: one.level for one in found(tmp_path, files, "unknown-template")}
+    assert levels == {
+        "page.html link": Level.WARNING,
+        "page.html gap": Level.NOTE,
+        "page.html crash": Level.WARNING,
+        "list.html items": Level.WARNING,
+    }

@@ -97,6 +97,12 @@ def follows_handled_failure(search: Search, pivots: list[Step]) -> bool:
     return clause is not None and clause.kind == "except" and max(failures) < clause.parent
 
 
+def is_guarded_after(search: Search, path: Path, pivot: Step) -> bool:
+    """Whether the use is under a later test. A value is often missing only where that fails."""
+    later = path.steps[path.steps.index(pivot) + 1 :]
+    return any(step.is_free and search.holds_use(step.statement) for step in later)
+
+
 def has_fallback(program: Program, scope: Scope, use: Id) -> bool:
     """Whether a broad handler only gives another value to what the use's statement assigns."""
     statements, clause = scope.body.statements, hiding_handler(program, scope, scope.values[use])
@@ -133,7 +139,7 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
                     return Doubt.RELATED_TESTS
             elif step.turn is Turn.TESTS and scope.path(step.value) in _filled(search, pivot):
                 return Doubt.RELATED_TESTS  # it was found empty, but has grown since
-        if any(may_not_return(search.program, scope, call) for call in _calls(search, pivot)):
+        if any(_is_last_turn(search, at) for at in _expressions(search, pivot)):
             return Doubt.MAY_NOT_RETURN
     return None
 
@@ -262,14 +268,22 @@ def _touched(scope: Scope, pivot: Step) -> Iterator[str]:
 
 
 def _filled(search: Search, pivot: Step) -> Iterator[str]:
-    """The receivers of the `_calls`."""
+    """The receivers of the calls among the `_expressions`."""
     scope = search.scope
-    for _, call in scope.each(list(_calls(search, pivot)), v.Call):
+    for _, call in scope.each(list(_expressions(search, pivot)), v.Call):
         yield from filter(None, (scope.path(at.base) for _, at in scope.each([call.func], v.Attr)))
 
 
-def _calls(search: Search, pivot: Step) -> Iterator[Id]:
-    """The calls that are statements of the block that a step leads into."""
+def _is_last_turn(search: Search, at: Id) -> bool:
+    """Whether a call may not return. After a `yield` of nothing, a coroutine may be dropped."""
+    value = search.scope.values[at]
+    if type(value) is v.Yield:
+        return value.value == NONE
+    return type(value) is v.Call and may_not_return(search.program, search.scope, at)
+
+
+def _expressions(search: Search, pivot: Step) -> Iterator[Id]:
+    """The expressions that are statements of the block that a step leads into, without `await`."""
     scope = search.scope
     block = scope.block(pivot.handler) if pivot.turn is Turn.FAILS else []
     if pivot.turn is Turn.TESTS:
@@ -280,8 +294,7 @@ def _calls(search: Search, pivot: Step) -> Iterator[Id]:
         statement = scope.body.statements[index]
         if statement.kind == "expr" and statement.operands[0] < search.use:
             waiting = scope.get(statement.operands[0], v.Await)
-            called = waiting.value if waiting else statement.operands[0]
-            yield from (call_id for call_id, _ in scope.each([called], v.Call))
+            yield waiting.value if waiting else statement.operands[0]
 
 
 def _ends_chain(scope: Scope, step: Step) -> bool:

@@ -27,13 +27,14 @@ _LOOKUPS = ("get", "pop", "setdefault")
 
 def stays_without(program: Program, making: Making, key: object, read: Place) -> bool:
     """Whether nothing can add a key, or with `...` any key, before a read."""
-    if making.is_declared and _is_put_somewhere(program, key):
+    # Nothing holds a dict to its declaration, so any dict that gets the key may be this one.
+    if making.is_declared and is_put_somewhere(program, key):
         return False
     return _Search(program, making, key, read).run()
 
 
-def _is_put_somewhere(program: Program, key: object) -> bool:
-    """Nothing holds a dict to its declaration, so any dict that gets the key may be this one."""
+def is_put_somewhere(program: Program, key: object) -> bool:
+    """Whether some dict of the project may be given a key."""
     for scope in program.project.scopes_with(f"text:{key}"):
         written = [write.key for write in plain_writes(scope)]
         written += (at for _, display in scope.every(v.DictDisplay) for at in display.keys)
@@ -117,7 +118,7 @@ class _Search:
         scope, place = escape.scope, (escape.scope, escape.at)
         if escape.exit is not Exit.RETURNED:
             is_passed_through = isinstance(scope.values[escape.at], WRITTEN_OUT) or (
-                scope.last_name(escape.at) in (*_LOOKUPS, "next", "cast")
+                scope.last_name(escape.at) in (*_LOOKUPS, "next", "cast", "dict")
             )
             return (is_passed_through and place in self._route) or any(
                 write.at == escape.at

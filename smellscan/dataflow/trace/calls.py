@@ -100,9 +100,15 @@ def parameter_tests(function: Scope, value_id: Id) -> Tests:
 
 def may_pass(program: Program, site: CallSite, tests: Tests) -> bool:
     """Whether a call's constant arguments, and the defaults that it leaves, agree with tests."""
+    return False not in agreements(program, site, tests)
+
+
+def agreements(program: Program, site: CallSite, tests: Tests) -> Iterator[bool | None]:
+    """For each test, whether a call's constants give it its outcome; None if they leave it open."""
     callee, call = site.callee, site.scope.get(site.id, v.Call)
     if not tests or call is None or site.scope.path(call.func) == "map":
-        return True
+        yield from (None for _ in tests)
+        return
     match, given = site.match(), {}
     for number in {read.index for test, _ in tests for read in _parameters_in(callee, test)}:
         place, parameter = (site.scope, match.argument(number)), callee.header.parameters[number]
@@ -111,7 +117,9 @@ def may_pass(program: Program, site: CallSite, tests: Tests) -> bool:
         if parameter.kind not in VARIADIC:
             given[number] = constants(program, *place)
     evaluator = Evaluator(program, callee, given)
-    return all(evaluator.truth(test) is not (not holds) for test, holds in tests)
+    for test, holds in tests:
+        truth = evaluator.truth(test)
+        yield None if truth is None else truth == holds
 
 
 def _parameters_in(function: Scope, test: Id) -> Iterator[v.Param]:

@@ -209,16 +209,23 @@ class _Search:
             self._passed(alias, user_id)
         elif type(user) is v.Keyword:
             for call_id in users(self._program, alias.scope).get(user_id, ()):
-                if user.name:
-                    self._passed(alias, call_id)
-                elif self._with_copies and self._is_listed(
-                    alias.scope, call_id, self._table.copiers
-                ):
-                    self._copy(alias, call_id)
+                self._named(alias, call_id, user.name)
         elif _is_copy(user, alias.id):
             self._copy(alias, user_id)
         elif _is_holder(user, alias.id):
             self._escape(alias, user_id, Exit.HELD)
+
+    def _named(self, alias: _Alias, call_id: Id, keyword: str) -> None:
+        """`dict(**it)` copies it, but `dict(key=it)` holds it."""
+        if not (keyword or self._with_copies):
+            return
+        is_copier = self._is_listed(alias.scope, call_id, self._table.copiers)
+        if keyword and is_copier:
+            self._escape(alias, call_id, Exit.HELD)
+        elif keyword:
+            self._passed(alias, call_id)
+        elif is_copier:
+            self._copy(alias, call_id)
 
     def _member(self, alias: _Alias, member: Id, name: str) -> None:
         scope = alias.scope

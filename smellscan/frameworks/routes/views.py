@@ -152,14 +152,17 @@ def hidden(
     path: str, location: Location, by_path: str, by: Location, *, is_copy: bool = False
 ) -> Miswiring:
     """The fault of a route that no request reaches."""
+    advice = "declare it before that route, or give it a path of its own"
+    if is_copy:
+        advice = "delete it: that route's view has the same code"
+    elif path == by_path:  # the other order would only hide the other route
+        advice = "check its HTTP method and its path, or delete one of the two"
     return Miswiring(
         message=f"`{path}` is never reached, because `{by_path}` comes first and matches",
         location=location,
         subject=path,
         evidence=(Evidence("this route takes its requests", by),),
-        help="delete it: that route's view has the same code"
-        if is_copy
-        else "declare it before that route, or give it a path of its own",
+        help=advice,
         is_harmless=is_copy,
         is_certain=False,
     )

@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from smellscan.absence.abstract import classes_with
 from smellscan.absence.judging import Outcome
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
+from smellscan.core.spelling import suggest
 from smellscan.dataflow.evaluate import overlap
 from smellscan.frameworks.templates.ambient import ambient_names, may_be_added
 from smellscan.frameworks.templates.callers import callers
 from smellscan.frameworks.templates.files import text_of
 from smellscan.frameworks.templates.given import Answer, Lack, lack
-from smellscan.frameworks.templates.model import CALLED, Chain, Read, Unsure, Use
+from smellscan.frameworks.templates.model import CALLED, JINJA, Chain, Read, Unsure, Use, plain
 from smellscan.frameworks.templates.pages import Reached, reads_of
 from smellscan.frameworks.templates.renders import Render
 from smellscan.frameworks.templates.wrappers import uses_of
@@ -24,7 +27,9 @@ from smellscan.program.store.tracking import query
 
 _CODE = regex(r"\{%.*?%\}|\{\{.*?\}\}")
 _IN_ATTRIBUTE = regex(r"""([\w-]+)=(?:"[^"]*|'[^']*)\{\{[^{}]*$""")
+_MANY = 4  # attributes of one object
 _LINKS = ("href", "action")
+_MARKUP = (("<", ">"), ("<script", "</script"))
 _TO_SAME_PAGE = regex(r"""=["']\{\{[^{}]*\}\}[?#]""")  # without its start, a link stays on the page
 
 
@@ -46,7 +51,7 @@ def _check(program: Program, render: Render) -> Iterator[Verdict]:
             continue  # the break is before what is written here, and has a read of its own
         if found.kind != "attribute" and (reached.may_be_set or read.use is Use.OPTIONAL):
             continue
-        broken = reached.chain[: len(reached.chain) - found.left]
+        broken = plain(reached.chain[: len(reached.chain) - found.left])
         key = (str(read.location), broken) if found.kind == "attribute" else broken
         if key in seen:
             continue
@@ -54,6 +59,9 @@ def _check(program: Program, render: Render) -> Iterator[Verdict]:
             yield Doubted(Unsure.GUARDED, read.location)
             continue
         seen.add(key)
+        if found.kind == "attribute" and _is_mistaken(program, render, broken[:-1]):
+            yield Doubted(Unsure.OTHER_OBJECT, read.location)
+            continue
         yield from _verdict(program, render, reached, found, broken)
 
 
@@ -63,6 +71,16 @@ def _lack(program: Program, render: Render, chain: Chain) -> Lack | None:
         return None
     is_ambient = found.kind == "variable" and chain[0] in ambient_names(program, render.engine)
     return None if is_ambient else found
+
+
+@query(on_cycle=False)
+def _is_mistaken(program: Program, render: Render, owner: Chain) -> bool:
+    """Whether an object lacks so much of what a page reads that it must be of another class."""
+    reads = (each for each in reads_of(program, render) if each.read.use is not Use.PROBED)
+    chains = {reached.chain[: len(owner) + 1] for reached in reads}
+    parts = [chain for chain in chains if chain[:-1] == owner]
+    lacking = sum(isinstance(lack(program, render, chain), Lack) for chain in parts)
+    return lacking >= _MANY and 2 * lacking > len(parts)
 
 
 def _is_guarded(
@@ -76,7 +94,7 @@ def _is_guarded(
     return reached.read.use is Use.TESTED or any(
         _lack(program, render, test)
         for test in reached.tests
-        if is_optional or test[: len(broken)] != broken
+        if is_optional or plain(test)[: len(broken)] != broken
     )
 
 
@@ -106,7 +124,8 @@ def _verdict(
     if is_spared or Outcome.FOUND in kinds:
         yield Doubted(Unsure.OTHER_CALLER, read.location)
     elif next(lacking, render) == render:  # one of the callers speaks for them all
-        yield _miswiring(render, read, found, broken[-1])
+        is_harmless = found.kind == "variable" and _is_leftover(program, render, reached, found)
+        yield replace(_miswiring(render, read, found, broken[-1]), is_harmless=is_harmless)
 
 
 def _answers(
@@ -166,9 +185,23 @@ def _may_be_blank(program: Program, reached: Reached) -> bool:
     return reached.is_included or is_field or attribute[1] in ("class", "style", "placeholder")
 
 
+def _is_leftover(program: Program, render: Render, reached: Reached, found: Lack) -> bool:
+    """Whether a variable only leaves a gap in a page's text, and nothing is given in its place."""
+    at = reached.read.location
+    if not at.path.endswith(".html") or (found.left and render.engine.language == JINJA):
+        return False  # Jinja raises for a part of what is undefined
+    text = text_of(program, at.path)
+    before = _CODE.sub("", text.source[: text.starts[at.line - 1] + at.column - 1])
+    if any(before.rfind(start) > before.rfind(end) for start, end in _MARKUP):
+        return False
+    read = {each.chain[0] for each in reads_of(program, render) if each.chain}
+    is_renamed = not read.issuperset({*found.choices} - {"request"})
+    return not (is_renamed or suggest(reached.chain[0], found.choices).fix)
+
+
 def _miswiring(render: Render, read: Read, found: Lack, name: str) -> Miswiring:
     file = read.location.path.rpartition("/")[2]
-    written, (scope, at) = ".".join(read.chain).replace("." + CALLED, CALLED), render.place
+    written, (scope, at) = ".".join(plain(read.chain)).replace("." + CALLED, CALLED), render.place
     is_read = Evidence(f"`{written}` is read here", read.location)
     is_given = Evidence("the template is rendered here", scope.head(at))
     if isinstance(found.owner, Scope):

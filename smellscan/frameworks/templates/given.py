@@ -14,7 +14,7 @@ from smellscan.dataflow.writes.changes import Escape, Exit
 from smellscan.dataflow.writes.parts import ANY_ITEM, ITERATED, Place, Selector, item
 from smellscan.facts import values as v
 from smellscan.frameworks.templates.ambient import ambient_values
-from smellscan.frameworks.templates.model import CALLED, DJANGO, EACH, Chain
+from smellscan.frameworks.templates.model import CALLED, DJANGO, EACH, GET, Chain
 from smellscan.frameworks.templates.renders import Render, is_render
 from smellscan.frameworks.templates.values import Value, entries, parts, passed
 from smellscan.frameworks.templates.views import view_variable
@@ -146,8 +146,8 @@ def _in_value(program: Program, render: Render, place: Place, chain: Chain) -> A
     owners = without_none(_type_at(program, *place))
     if owners and all(type(it) is Instance and it.cls.module.in_project for it in owners):
         return _in_type(program, render, owners, chain)
-    step, rest = chain[0], chain[1:]
-    if step in (EACH, "items", "values") or step.isdigit():
+    step, rest = (chain[1], chain[2:]) if chain[0] == GET else (chain[0], chain[1:])
+    if chain[0] in (EACH, "items", "values") or chain[0].isdigit():
         return _in_items(program, render, place, chain) or _in_type(program, render, owners, chain)
     record = record_of(program, *place)
     if record is None or any(layout.kind != "dict" for layout in record.layouts):
@@ -217,8 +217,8 @@ def _in_type(program: Program, render: Render, owners: Type, chain: Chain) -> An
             if step == CALLED:
                 continue
         atoms = tuple(atom for atom in owners if type(atom) is Instance)
-        if not atoms or len(atoms) < len(owners) or step == CALLED:
-            return None
+        if not atoms or len(atoms) < len(owners) or step in (CALLED, GET):
+            return None  # only a dict's `get` reads a part by its name
         if step == EACH:
             owners = element_type(types, atoms)
         elif step.isdecimal():

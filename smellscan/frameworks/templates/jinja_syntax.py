@@ -10,6 +10,7 @@ from smellscan.core.patterns import regex
 from smellscan.frameworks.templates.model import (
     CALLED,
     EACH,
+    GET,
     JINJA,
     Call,
     Chain,
@@ -20,6 +21,7 @@ from smellscan.frameworks.templates.model import (
     Text,
     Use,
     drawn,
+    plain,
 )
 from smellscan.frameworks.wiring import RouteUse
 
@@ -111,8 +113,9 @@ def _chain(node: nodes.Node) -> Chain:
     elif isinstance(node, nodes.Getitem):
         base, step = node.node, _literal(node.arg)
     elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
-        is_lookup = node.node.attr == "get" and node.args
-        base, step = node.node.node, _literal(node.args[0]) if is_lookup else ""
+        if node.node.attr == "get" and node.args and (key := _literal(node.args[0])):
+            start = _chain(node.node.node)
+            return start and (*start, GET, key)
         if not (node.args or node.kwargs or node.dyn_args or node.dyn_kwargs):
             base, step = node.node, CALLED
     start = _chain(base) if step else ()
@@ -163,7 +166,7 @@ def _interchangeable(node: nodes.Node) -> list[Chain]:
         for tested, shown in branches
         if tested == shown
         and shown[1:]
-        and any(other != shown and other[:-1] == shown[:-1] for _, other in branches)
+        and any(other != shown and plain(other)[:-1] == plain(shown)[:-1] for _, other in branches)
     ]
 
 
@@ -176,7 +179,7 @@ def _probed(node: nodes.Node) -> Chain:
 
 def _are_siblings(*options: nodes.Node) -> bool:
     """Whether some expressions are different parts of one object."""
-    chains = {_chain(option) for option in options}
+    chains = {plain(_chain(option)) for option in options}
     return len(chains) > 1 and all(chains) and len({chain[:-1] for chain in chains}) == 1
 
 

@@ -15,6 +15,7 @@ DJANGO, JINJA = "django", "jinja"
 Chain = tuple[str, ...]  # a variable, then attributes or keys
 EACH = "*"  # in a chain, what a loop draws
 CALLED = "()"  # in a chain, the result of a call without arguments
+GET = "get()"  # in a chain, says that the next step is the argument of `get`
 
 
 class Unsure(Reason):
@@ -28,6 +29,7 @@ class Unsure(Reason):
     OTHER_CALLER = "other-caller"
     GUARDED = "guarded-read"
     MAY_BE_BLANK = "may-be-blank"
+    OTHER_OBJECT = "other-object"
 
 
 class Use(Enum):
@@ -123,6 +125,11 @@ class Template(Struct):
     calls: list[Call] = []
     macros: dict[str, tuple[str, ...]] = {}  # with their parameters
     imported: dict[str, tuple[Reference, str]] = {}  # each name's macro; empty for the whole file
+
+
+def plain(chain: Chain) -> Chain:
+    """The same chain for `a.get("b")` as for `a.b`."""
+    return tuple(step for step in chain if step != GET)
 
 
 def drawn(targets: list[str], iterable: Chain) -> dict[str, Chain]:

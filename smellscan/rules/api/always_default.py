@@ -10,11 +10,12 @@ from smellscan.absence.hooks import maker_of
 from smellscan.absence.judging import Outcome, judge
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.spelling import is_of_another, namesakes
+from smellscan.core.spelling import is_of_another, namesakes, suggest
 from smellscan.dataflow.conditions import parts_of_test
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.keys import lacking
+from smellscan.dataflow.keys.lasting import is_put_somewhere
 from smellscan.dataflow.records import Layout
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.facts import values as v
@@ -28,6 +29,7 @@ from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.fields import record_decorator
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Instance, without_none
+from smellscan.program.types.provenance import is_observed
 from smellscan.rules.api._advice import member_names
 from smellscan.rules.api._calls.records import is_named_tuple
 from smellscan.rules.base import ProgramRule
@@ -108,7 +110,12 @@ def _judged(
 def _verdict(program: Program, scope: Scope, miss: _Miss) -> tuple[list[str], Reason | None]:
     alike = namesakes(miss.name, miss.real)
     meant = [other for other in alike if not is_of_another(miss.name, other, miss.title)]
-    is_wanted = scope.last_name(miss.call_id) != "hasattr" and (alike or miss.is_record)
+    if miss.layouts and _is_word_of_its_own(program, miss):
+        meant = []
+    is_test = scope.last_name(miss.call_id) == "hasattr"
+    is_wanted = not is_test and (alike or miss.is_record)
+    # `hasattr` says that the code does not trust an annotation, so neither may we.
+    is_open = miss.is_base or (is_test and not is_observed(program, scope, miss.owner))
     reason: Reason | None = Spared.DEFENSIVE
     if _has_alternative(scope, miss, alike):
         reason = Spared.ALTERNATIVE
@@ -116,9 +123,15 @@ def _verdict(program: Program, scope: Scope, miss: _Miss) -> tuple[list[str], Re
         reason = Spared.RULED_OUT
     elif not meant and _restates_defaults(program, scope, miss):
         reason = Spared.TABLE_OF_DEFAULTS
-    elif not miss.is_base and (meant or (is_wanted and not _is_made_up_for(scope, miss.call_id))):
+    elif not is_open and (meant or (is_wanted and not _is_made_up_for(scope, miss.call_id))):
         reason = excuse_for(program, scope, scope.values[miss.call_id])
     return meant, reason
+
+
+def _is_word_of_its_own(program: Program, miss: _Miss) -> bool:
+    """Whether a key that looks like a slip is one of other dicts: `content`, beside `context`."""
+    is_slip = miss.name.isalpha() and miss.name.islower() and suggest(miss.name, miss.real).fix
+    return bool(is_slip) and is_put_somewhere(program, miss.name)
 
 
 def _missing_attribute(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Miss | None:

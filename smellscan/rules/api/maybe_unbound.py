@@ -14,20 +14,21 @@ from smellscan.dataflow.conditions.witness import (
     find_witness,
     follows_handled_failure,
     has_fallback,
+    is_guarded_after,
     overlap,
     skips,
 )
 from smellscan.dataflow.exceptions import hiding_handler
-from smellscan.dataflow.trace.calls import may_pass
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.frameworks.entry_points import entry_point, routes_of
-from smellscan.program.calls.callgraph import callers
+from smellscan.frameworks.entry_points import routes_of
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
+from smellscan.rules.api._callers import is_taken_by_a_caller
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
+from smellscan.rules.api._none.uses import checks_in
 from smellscan.rules.api._unbound import LISTING_NAMES, is_bound_by_closure, local_fault
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
@@ -136,7 +137,12 @@ def _witness(search: Search) -> Witness | None:
             return pivots, Spared.BEST_EFFORT
         if _is_row_of_cases(search.scope, pivots):
             return pivots, Doubt.OPEN_CHAIN
-        if not _is_taken_by_a_caller(search, path, pivots):
+        # That one thing is absent while another is present is often ruled out by whoever calls.
+        is_coincidence = any(
+            _finds_nothing(search.scope, step) and is_guarded_after(search, path, step)
+            for step in pivots
+        )
+        if not is_taken_by_a_caller(search, path, pivots, surely=is_coincidence):
             return pivots, Spared.NO_CALLER
         is_defensive = pivots and all(_only_guards_look_up(search, step) for step in pivots)
         return pivots, Spared.DEFENSIVE_TEST if is_defensive else None
@@ -156,14 +162,14 @@ def _is_row_of_cases(scope: Scope, pivots: list[Step]) -> bool:
     )
 
 
-def _is_taken_by_a_caller(search: Search, path: Path, pivots: list[Step]) -> bool:
-    """Where parameters choose the path, whether the project's calls, if any, let it be taken."""
-    program, function = search.program, search.scope
-    tests = tuple((step.value, step.holds) for step in path.steps if step.turn is Turn.TESTS)
-    if not any(step.turn is Turn.TESTS for step in pivots) or entry_point(program, function):
-        return True
-    sites = callers(program, function)
-    return not sites or any(may_pass(program, site, tests) for site in sites)
+def _finds_nothing(scope: Scope, step: Step) -> bool:
+    """Whether a step is the test of a name or an entry that is empty or None."""
+    if step.turn is not Turn.TESTS:
+        return False
+    return any(
+        scope.path(check.subject) and check.sends_none(scope, step.value, step.holds)
+        for check in checks_in(scope)
+    )
 
 
 def _only_guards_look_up(search: Search, step: Step) -> bool:

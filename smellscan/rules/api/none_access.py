@@ -74,7 +74,7 @@ class NoneAccess(ProgramRule):
         is_written = is_none(scope, use.operand)
         outcome = f"which raises {use.exception}" if is_written else f"but is {state}"
         failure = Evidence(f"it is {use.verb}, which raises {use.exception}", place)
-        doubtful = Level.NOTE if scope.module.role is Role.SCRIPT else Level.WARNING
+        doubtful = Level.NOTE if case.is_weak or scope.module.role is Role.SCRIPT else Level.WARNING
         return self.finding(
             f"`{text}` is {use.verb}, {outcome}",
             place,

@@ -10,6 +10,7 @@ from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.dataflow.conditions import consulted, consulted_at
 from smellscan.dataflow.conditions.atoms import Consulted, atoms_of, own_tests
+from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.dataflow.keys import Making, lacking
 from smellscan.dataflow.keys.returns import Omission, omission, producing_call
 from smellscan.dataflow.records import Layout, record_of
@@ -44,6 +45,7 @@ class Spared(Reason):
     KEY_TESTED = "key-tested"
     STEERED = "steered-by-argument"
     RETURN_CHOSEN = "return-chosen"
+    NO_RESULT = "no-result"
 
 
 class UnknownKey(ProgramRule):
@@ -292,4 +294,7 @@ def _omission_exemption(
     asked_about.discard("")
     if scope.module.is_test or any(part.scope.path(part.id) in asked_about for part in ours):
         return Spared.RETURN_CHOSEN
-    return excuse_for(program, scope, read, *_ERRORS)
+    # Such a return says that there is nothing to go on with, so the caller must fail either way.
+    is_empty = omitted.layout.id == function.origin(omitted.result) and not omitted.layout.entries
+    is_lost = is_empty or hiding_handler(program, scope, read)
+    return excuse_for(program, scope, read, *_ERRORS) or (Spared.NO_RESULT if is_lost else None)

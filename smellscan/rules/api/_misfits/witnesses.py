@@ -270,11 +270,21 @@ def _distrust(
         return Spared.REPLACED
     if need.attribute and is_handed_over(program, scope, operand, Wanted(read.name)):
         return Spared.UNPROVEN
-    if _may_be_overwritten(scope, operand):
+    if _may_be_overwritten(scope, operand) or (need.length and _is_measured(scope, operand)):
         return Spared.OBSERVED
     if _is_placeholder(scope, operand, owners):
         return Spared.PLACEHOLDER
     return Spared.UNSAVED if is_of_unsaved_row(program, scope, operand) else None
+
+
+def _is_measured(scope: Scope, operand: Id) -> bool:
+    """Whether a test on the way asks for its length, and so expects tuples of several."""
+    path = scope.path(operand)
+    return bool(path) and any(
+        scope.path(call.func) == "len" and path in map(scope.path, call.args)
+        for test, _ in scope.tests(scope.values[operand])
+        for _, call in scope.each(list(parts_of_test(scope, test)), v.Call)
+    )
 
 
 def _may_be_overwritten(scope: Scope, operand: Id) -> bool:

@@ -15,6 +15,7 @@ from smellscan.dataflow.conditions.witness import (
     Witness,
     find_witness,
     follows_handled_failure,
+    is_guarded_after,
     overlap,
     skips,
     subjects,
@@ -29,6 +30,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import NoneValue
+from smellscan.rules.api._callers import is_taken_by_a_caller
 from smellscan.rules.api._none.grounds import grounds_for, is_seen_to_miss, left_to_default
 from smellscan.rules.api._none.sources import Kind, Source, source_of
 from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
@@ -44,6 +46,7 @@ class Spared(Reason):
     CHECKED_BY_HELPER = "checked-by-helper"
     MISS_HANDLED = "miss-handled"
     DEFENSIVE_TEST = "defensive-test"
+    NO_CALLER = "no-caller-takes-it"
 
 
 class Case(Struct, frozen=True):
@@ -53,6 +56,7 @@ class Case(Struct, frozen=True):
     is_certain: bool  # on every path
     when: str = "on this path"
     evidence: tuple[Evidence, ...] = ()
+    is_weak: bool = False  # the callers may well keep to the other paths
 
 
 class Suspect(Struct, frozen=True):
@@ -129,7 +133,7 @@ class Suspect(Struct, frozen=True):
             if not search.holds_use(step.statement):
                 if not self.is_local:
                     return None  # the test may be for another state of the object
-                if _is_guarded_after(search, path, step):
+                if is_guarded_after(search, path, step):
                     return [step], Doubt.RELATED_TESTS
             is_expected = (
                 is_always
@@ -151,11 +155,15 @@ class Suspect(Struct, frozen=True):
             pivots = self._pivots(search, path)
             if follows_handled_failure(search, pivots):
                 return pivots, Spared.MISS_HANDLED
-            is_guarded = len(self.parts) > 1 and _is_guarded_after(search, path, pivots[-1])
+            if not is_taken_by_a_caller(search, path, pivots, surely=False):
+                return pivots, Spared.NO_CALLER
+            is_guarded = len(self.parts) > 1 and is_guarded_after(search, path, pivots[-1])
             return pivots, Doubt.RELATED_TESTS if is_guarded else self._interference(part)
 
         if witness := find_witness(search, turns):
-            yield Case(witness, search.is_complete and all(map(turns, search.paths)))
+            is_seen = is_taken_by_a_caller(search, witness.path, witness.pivots, surely=True)
+            is_certain = search.is_complete and all(map(turns, search.paths))
+            yield Case(witness, is_certain, is_weak=not is_seen)
 
     def _returned(self, part: Id, source: Source) -> Iterator[Case]:
         program, scope, operand = self.program, self.scope, self.use.operand
@@ -249,12 +257,6 @@ def _is_for_none(search: Search, step: Step, checks: list[Check]) -> bool:
     block = scope.block(step.statement, "body" if step.holds else "else")
     is_elif = not step.holds and [statements[index].kind for index in block] == ["if"]
     return search.holds_use(step.statement) or (bool(block) and not is_elif)
-
-
-def _is_guarded_after(search: Search, path: Path, pivot: Step) -> bool:
-    """Whether the use is under a later test. A value is often None only where that fails."""
-    later = path.steps[path.steps.index(pivot) + 1 :]
-    return any(step.is_free and search.holds_use(step.statement) for step in later)
 
 
 def _refuses_none(program: Program, scope: Scope, call_id: Id, name: str) -> bool:

@@ -13,11 +13,14 @@ from smellscan.program.names.resolution import defined_scopes, source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
+from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import declaring
+from smellscan.program.types.model import Instance
 from smellscan.rules.api._none.sources import Kind, Source, source_of, usual_check
 from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
 
 _NEAR = 3  # statements
+_PLAIN_DATA = ("builtins", "collections", "datetime", "decimal", "typing")
 
 
 def grounds_for(
@@ -44,10 +47,18 @@ def grounds_for(
             yield Evidence("the same look-up is checked here", scope.head(check.test))
     if kind is Kind.QUERY:
         yield from _client_keys(program, scope, part)
-    if kind is Kind.FAILURE and source.function:
+    if kind is Kind.FAILURE and source.function and not _is_service(program, scope, part, call):
         yield from filter(None, [usual_check(program, source.function)])
         if not scope.arguments(call):
             yield Evidence("no argument of this call can rule that out", scope.head(part))
+
+
+def _is_service(program: Program, scope: Scope, call_id: Id, call: v.Call) -> bool:
+    """Whether a call is given nothing and gets no plain data. Without that, the work must fail."""
+    return not scope.arguments(call) and any(
+        type(atom) is Instance and atom.cls.module.name not in _PLAIN_DATA
+        for atom in type_of(program, scope, call_id)
+    )
 
 
 def left_to_default(program: Program, function: Scope, number: Id) -> Evidence | None:
