@@ -94,7 +94,7 @@ def parameter_tests(function: Scope, value_id: Id) -> Tests:
     return tuple(
         (test, holds)
         for test, holds in function.tests(function.values[value_id])
-        if any(_parameters_in(function, test))
+        if any(parameters_in(function, test))
     )
 
 
@@ -110,7 +110,7 @@ def agreements(program: Program, site: CallSite, tests: Tests) -> Iterator[bool 
         yield from (None for _ in tests)
         return
     match, given = site.match(), {}
-    for number in {read.index for test, _ in tests for read in _parameters_in(callee, test)}:
+    for number in {read.index for test, _ in tests for read in parameters_in(callee, test)}:
         place, parameter = (site.scope, match.argument(number)), callee.header.parameters[number]
         if place[1] == NONE and not match.is_spread:
             place = callee.outer, parameter.default
@@ -122,7 +122,8 @@ def agreements(program: Program, site: CallSite, tests: Tests) -> Iterator[bool 
         yield None if truth is None else truth == holds
 
 
-def _parameters_in(function: Scope, test: Id) -> Iterator[v.Param]:
+def parameters_in(function: Scope, test: Id) -> Iterator[v.Param]:
+    """The parameters that a test reads."""
     read = list(map(function.origin, parts_of_test(function, function.origin(test))))
     return (parameter for _, parameter in function.each(read, v.Param))
 
