@@ -160,3 +160,16 @@ def test_a_variable_that_only_leaves_a_gap_in_the_text_is_a_note(tmp_path):
         "page.html crash": Level.WARNING,
         "list.html items": Level.WARNING,
     }
+
+
+def test_dead_logic_that_only_tests_reach_is_a_note(tmp_path):
+    source = """
+        def used(kind):
+            return f"a {kind}" or "none"
+        def tried(kind):
+            return f"the {kind}" or "none"
+        print(used(1))
+    """
+    test = "from names import tried, used\ndef test_both():\n    assert tried(1) != used(1)\n"
+    findings = found(tmp_path, {"names.py": source, "tests/test_names.py": test}, "dead-branch")
+    assert [one.level for one in findings] == [Level.WARNING, Level.NOTE]

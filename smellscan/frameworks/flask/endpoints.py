@@ -31,6 +31,10 @@ from smellscan.program.store.tracking import query
 
 PARAMETER = regex(r"<(?:(\w+(?:\(.*?\))?):)?(\w+)>")
 _REQUESTS = frozenset({"flask.request", "quart.request"})
+# Flask calls each with an endpoint first.
+_URL_HOOKS = (
+    "url_defaults", "app_url_defaults", "url_value_preprocessor", "app_url_value_preprocessor",
+)  # fmt: skip
 _COMPARED: dict[str, Path] = {"==": (), "!=": (), "in": (ITERATED,), "not in": (ITERATED,)}
 _EMPTY: Patterns = frozenset({""})
 
@@ -63,17 +67,29 @@ def endpoints(program: Program, flask: RouterFramework) -> RouteTable:
 
 
 def compared_endpoints(program: Program, module: Module) -> Iterator[Place]:
-    """The names in a module that `request.endpoint` is compared with."""
-    for scope in module.scopes_with("use:endpoint"):
-        for _, test in scope.each(range(len(scope.values)), v.Compare):
-            read = scope.get(scope.origin(test.operands[0]), v.Attr)
+    """The names in a module that `request.endpoint`, or a hook's endpoint, is compared with."""
+    homes = (home for hook in _URL_HOOKS for home in module.scopes_with("use:" + hook))
+    hooks = [function for home in homes for function in home.children if _is_url_hook(function)]
+    for scope in dict.fromkeys((*module.scopes_with("use:endpoint"), *hooks)):
+        for _, test in scope.every(v.Compare):
             path = _COMPARED.get(test.ops[0])
-            if read is None or read.name != "endpoint" or path is None:
-                continue
-            if not _REQUESTS.isdisjoint(dotted_names(program, scope, read.base)):
+            if path is not None and _is_endpoint(program, scope, scope.origin(test.operands[0])):
                 found = origins(Flows(program), scope, test.operands[1], path).sources
                 written = ((it.scope, it.id) for it in found if not it.path)
                 yield from (place for place in written if place[0].module is module)
+
+
+def _is_url_hook(function: Scope) -> bool:
+    return any(name in _URL_HOOKS for name in function.decorator_names)
+
+
+def _is_endpoint(program: Program, scope: Scope, value_id: int) -> bool:
+    if parameter := scope.get(value_id, v.Param):
+        return parameter.index == 0 and _is_url_hook(scope)
+    read = scope.get(value_id, v.Attr)
+    if read is None or read.name != "endpoint":
+        return False
+    return not _REQUESTS.isdisjoint(dotted_names(program, scope, read.base))
 
 
 def prefixes(program: Program, above: Chain, router: Router | None) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.dataflow.effects import Effects
+from smellscan.frameworks.entry_points import entry_point
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
@@ -41,5 +43,18 @@ class DeadBranch(ProgramRule):
                 yield self.exempt(dead.spared, dead.location)
             else:
                 yield self.finding(
-                    dead.message, dead.location, evidence=dead.evidence, help=dead.help
+                    dead.message,
+                    dead.location,
+                    level=Level.NOTE if _is_left_to_tests(program, scope) else None,
+                    evidence=dead.evidence,
+                    help=dead.help,
                 )
+
+
+def _is_left_to_tests(program: Program, function: Scope) -> bool:
+    """Whether only tests call a function, or even spell its name."""
+    if function.kind != "function" or entry_point(program, function):
+        return False
+    keys = ("call:" + function.name, "use:" + function.name)
+    users = (user for key in keys for user in program.project.scopes_with(key))
+    return all(user.module.is_test for user in users) and bool(callers(program, function))
