@@ -87,6 +87,9 @@ class _Reader:
         # Some libraries make tags span lines. What such a tag binds is not seen.
         self._site = Site(is_opaque=bool(_SPREAD_TAG.search(text.source)))
         self._open: list[tuple[str, Site]] = []
+        self._passed: dict[
+            int, tuple[Chain, ...]
+        ] = {}  # the tests for each open `if`'s next branch
         self._stored: list[tuple[str, RouteUse]] = []  # each `{% url ... as name %}`
 
     def run(self) -> Template:
@@ -122,9 +125,8 @@ class _Reader:
         site = self._site
         if tag not in _CLAUSES:
             self._word("tag", tag)
-        if tag in ("if", "elif"):
-            tests = [self._expression(bit, Use.TESTED) for bit in bits]
-            self._site = replace(site, tests=(*site.tests, *filter(None, tests)))
+        if tag in ("if", "elif") or (tag == "else" and self._open and self._open[-1][0] == "if"):
+            self._branch(tag, bits)
         elif tag == "for" and "in" in bits[:-1]:
             at = bits.index("in")
             source = self._expression(bits[at + 1], Use.SHOWN)
@@ -145,6 +147,15 @@ class _Reader:
             self._url(bits)
         elif tag != "comment":
             self._other(tag, bits, is_paired=is_paired)
+
+    def _branch(self, tag: str, bits: list[str]) -> None:
+        """What is missing is false, so a test of it alone does not turn the later branches off."""
+        depth, site = len(self._open) + (tag == "if"), self._site
+        earlier = site.tests if tag == "if" else self._passed.get(depth, site.tests)
+        self._site = replace(site, tests=earlier)
+        tests = (*earlier, *filter(None, [self._expression(bit, Use.TESTED) for bit in bits]))
+        self._passed[depth] = earlier if len(bits) == 1 and "|" not in bits[0] else tests
+        self._site = replace(site, tests=tests)
 
     def _other(self, tag: str, bits: list[str], *, is_paired: bool) -> None:
         """Any word of a tag may be a variable that it sets. One with a dot is taken to be read."""

@@ -223,12 +223,12 @@ class _Reader:
 
     def _statement(self, node: nodes.Stmt, site: Site) -> None:
         if isinstance(node, nodes.If):
-            inner = self._under(node.test, site, Use.TESTED)
-            self.visit_all(node.body, inner)
-            for branch in node.elif_:
-                inner = self._under(branch.test, inner, Use.TESTED)
+            for branch in (node, *node.elif_):
+                inner = self._under(branch.test, site, Use.TESTED)
                 self.visit_all(branch.body, inner)
-            self.visit_all(node.else_, inner)
+                # What is missing is false, so it does not turn the later branches off.
+                site = site if _chain(branch.test) else inner
+            self.visit_all(node.else_, site)
         elif isinstance(node, nodes.For):
             is_flat = not node.recursive and not any(node.target.find_all(nodes.Tuple))
             source = site.resolved(_value(node.iter)) if is_flat else ()
