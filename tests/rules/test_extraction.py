@@ -64,15 +64,16 @@ def test_parts_of_real_functions_leave_no_name_unbound(tmp_path):
         for finding in findings:
             assert unbound_names(extracted(source, [finding])) <= before, (finding, source)
     parts = parts_in(by_file)
-    assert len(parts) > 2 * sum(map(bool, by_file.values())) >= 140
+    assert len(parts) > 1.75 * len(by_file) >= 120
     assert {part["returns"] for part in parts} == {"never", "sometimes", "always"}
 
 
 def test_a_forgotten_name_is_noticed(tmp_path):
     source = (REPOSITORY / "fixtures/extraction/orders.py").read_text()
     before = unbound_names(ast.parse(source))
-    [finding, *_] = advice(tmp_path, {"orders.py": source}, 8)["orders.py"]
-    part = next(part for part in finding["parts"] if part["inputs"] and part["outputs"])
+    findings = advice(tmp_path, {"orders.py": source}, 8)["orders.py"]
+    pairs = ((finding, part) for finding in findings for part in finding["parts"])
+    finding, part = next(pair for pair in pairs if pair[1]["inputs"] and pair[1]["outputs"])
     for side in ("inputs", "outputs"):
         careless = finding | {"parts": [part | {side: []}]}
         assert unbound_names(extracted(source, [careless])) - before
@@ -148,6 +149,7 @@ def test_random_functions_do_the_same_after_the_advice_is_followed(tmp_path):
         files[f"random_{number}.py"] = "\n    ".join(["def work(a, b, log, later):", *body]) + "\n"
     by_file = advice(tmp_path, files, 8)
     assert len(parts_in(by_file)) > 150
+    assert any(part["continues"] for part in parts_in(by_file))
     for path, findings in by_file.items():
         before, after = outcomes(ast.parse(files[path])), outcomes(extracted(files[path], findings))
         # A run that reads an unset name is broken already, and may fail at another point.
