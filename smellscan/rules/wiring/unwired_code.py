@@ -9,6 +9,7 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
+from smellscan.frameworks.audience import is_library
 from smellscan.frameworks.entry_points import entry_point
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.routing import web_frameworks
@@ -17,7 +18,6 @@ from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.wiring._unwired import definitions, modules
-from smellscan.rules.wiring._unwired.outside import is_library
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
     members,
@@ -138,7 +138,8 @@ class UnwiredCode(ProgramRule):
             share = (_METHOD_SHARE if head.owner else 1) * (_TESTED_SHARE if tests else 1)
             least = self.options.min_statements * share
             is_small = size < least and not (twin and not head.owner)
-            if reason := Spared.SMALL if is_small else definitions.way_in(program, head):
+            reason = Spared.SMALL if is_small else definitions.way_in(program, head)
+            if reason := reason or (Spared.SMALL if all(map(_only_declares, island)) else None):
                 yield self.exempt(reason, head.name_location)
                 continue
             reported += island
@@ -154,6 +155,11 @@ class UnwiredCode(ProgramRule):
                 help=_advice("use it where it is meant to take effect", files),
                 subject=head.qualname,
             )
+
+
+def _only_declares(scope: Scope) -> bool:
+    """A class without methods has nothing to run, and often mirrors a protocol or a schema."""
+    return all(inner.kind == "class" for inner in scope.walk())
 
 
 def _defined_in(module: Module) -> list[Scope]:
