@@ -36,7 +36,7 @@ def file_mask(path: str) -> Mask:
     return _bit(path, _FILES if path.endswith(_IN_FILE_BITS) else _INPUTS)
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=4096)
 def key_mask(key: str) -> Mask:
     """The bits of the set of files that hold an index key."""
     return _bit(key, _STEMS) if key.startswith("stem:") else _bits(key, _KEYS)
@@ -60,7 +60,12 @@ def header_mask(path: str, section: str, name: str) -> Mask:
 
 def lack_mask(section: str, name: str) -> Mask:
     """The aspect that is the lack of a name in a module, or in a class, of whichever file."""
-    return _bits("-" + name, _SCANT if section == TOP else _AMPLE)
+    return _lack_mask(section == TOP, name)
+
+
+@lru_cache(maxsize=4096)  # scopes keep these, and many lack the same names
+def _lack_mask(is_top: bool, name: str) -> Mask:
+    return _bits("-" + name, _SCANT if is_top else _AMPLE)
 
 
 def listing_mask(path: str, section: str) -> Mask:

@@ -51,10 +51,11 @@ class Tracker:
         self._on_cycles: set[Hashable] = set()
         self._keys_by_mask: dict[Mask, list[Hashable]] = {}
         self._sorted = 0  # how many of the answers are in there
+        self._equal_masks: dict[Mask, Mask] = {}  # so that answers share one copy
 
     def consult(self, mask: Mask) -> None:
         """Make the work in hand depend on something. Hot paths do the same in line."""
-        # Masks run to a kilobyte, so one is shared where it can be, not copied.
+        # Masks run to kilobytes, so one is shared where it can be, not copied.
         self.mask = self.mask | mask if self.mask else mask
 
     def add(self, mask: Mask) -> None:
@@ -98,6 +99,8 @@ class Tracker:
         finally:
             self.given = outer_given
         mask, lowest = self.mask, self._lowest_open
+        if mask:
+            self.mask = mask = self._equal_masks.setdefault(mask, mask)
         if outer_mask:
             self.mask = outer_mask | mask if mask and mask is not outer_mask else outer_mask
         self._lowest_open = outer_lowest
@@ -142,6 +145,7 @@ class Tracker:
                 for key in by_mask.pop(mask):
                     del answers[key]
         self._on_cycles = {key for key in self._on_cycles if key in answers}
+        self._equal_masks.clear()
         self._sorted, self.mask, self.noted = len(answers), 0, 0
 
     def drop(self, keys: list[Hashable]) -> None:
@@ -169,6 +173,7 @@ class Tracker:
             elif key not in self._on_cycles:
                 del answers[key]
         self._keys_by_mask.clear()
+        self._equal_masks.clear()
         self._sorted = 0
 
     def _close(self, depth: int) -> list[tuple[Hashable, Any]]:
