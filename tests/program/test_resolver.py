@@ -216,6 +216,33 @@ def test_a_change_drops_only_the_answers_that_consulted_it():
     assert not tracker.answers
 
 
+def test_an_answer_is_dropped_for_memory_only_once():
+    tracker, edges = Tracker(), {"a": "b", "b": "", "c": "", "x": "y", "y": "x"}
+    for name in "acx":
+        ask(tracker, edges, name)
+    tracker.thin_out()
+    assert set(tracker.answers) == {"x", "y"}
+    ask(tracker, edges, "a")
+    tracker.thin_out()
+    tracker.forget(file_mask("x"))
+    tracker.thin_out()
+    assert set(tracker.answers) == {"a", "b"}
+
+
+def test_an_answer_that_took_many_others_is_not_dropped_for_memory():
+    tracker, parts = Tracker(), [f"part{number}" for number in range(100)]
+    ask(tracker, {"whole": parts} | dict.fromkeys(parts, ""), "whole")
+    tracker.thin_out()
+    assert set(tracker.answers) == {"whole"}
+
+
+def test_answers_share_one_copy_of_equal_masks():
+    tracker = Tracker()
+    for key, paths in enumerate([("a.py", "b.py"), ("b.py", "a.py")]):
+        tracker.work_out(key, None, list, (map(tracker.consult, map(file_mask, paths)),))
+    assert tracker.answers[0][1] is tracker.answers[1][1]
+
+
 @pytest.mark.parametrize(
     ("neighbour", "name"),
     [("_version.py", "frames.io.csv"), ("py.typed", "frames.io.csv"), ("main.py", "io.csv")],

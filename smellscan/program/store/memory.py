@@ -9,9 +9,9 @@ from msgspec.structs import astuple
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import Tracker
 
-# For all the processes of a scan. Each of the two comes to about half a gigabyte.
-_DECODED_VALUES = 1_600_000
-_ANSWERS = 600_000
+# For all the processes of a scan. The two come to about a gigabyte.
+_DECODED_VALUES = 2_400_000
+_ANSWERS = 300_000  # new ones; see `Tracker.thin_out` for those that last
 _MOST_SHARES = 5  # a smaller share would be spent on doing things again
 # Finding what a replaced module left takes a look at every answer, so some may pile up first.
 _MOST_REPLACED = 100

@@ -6,10 +6,10 @@ from itertools import islice
 from operator import or_
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast
 
-from smellscan.program.store.masks import EVERYTHING, Mask, packed
+from smellscan.program.store.masks import EVERYTHING, Mask
 
 _NO_CYCLE = 1 << 30
-_FEW_BITS = 200
+_MANY_ANSWERS = 50
 
 
 class Recording:
@@ -51,6 +51,8 @@ class Tracker:
         self._on_cycles: set[Hashable] = set()
         self._keys_by_mask: dict[Mask, list[Hashable]] = {}
         self._sorted = 0  # how many of the answers are in there
+        self._lasting: set[int] = set()  # the hashes of the keys that `thin_out` is to spare
+        self._thinned = 0  # how many of the answers it has been through
         self._equal_masks: dict[Mask, Mask] = {}  # so that answers share one copy
 
     def consult(self, mask: Mask) -> None:
@@ -90,6 +92,8 @@ class Tracker:
         self._fallbacks.append(fallback)
         self.mask, self._lowest_open = 0, _NO_CYCLE
         self.given = self.noted = given
+        answers = self.answers
+        known = len(answers)
         try:
             value = compute(*args)
         except BaseException:
@@ -107,11 +111,13 @@ class Tracker:
         if lowest > depth:
             open_keys.popitem()
             self._fallbacks.pop()
-            self.answers[key] = value, mask
+            if len(answers) - known > _MANY_ANSWERS:
+                self._lasting.add(hash(key))
+            answers[key] = value, mask
             return value
         if lowest == depth:
             cycle = {one: (answer, mask) for one, answer in self._close(depth)}
-            self.answers.update(cycle)
+            answers.update(cycle)
             self._on_cycles.update(cycle)
         elif lowest < outer_lowest:
             self._lowest_open = lowest
@@ -132,6 +138,7 @@ class Tracker:
         if change == EVERYTHING:
             answers.clear()
             self._on_cycles.clear()
+            self._lasting.clear()
             by_mask.clear()
         # Answers share few masks, and only those added since the last time need sorting by them.
         for key, (_, mask) in islice(
@@ -146,7 +153,7 @@ class Tracker:
                     del answers[key]
         self._on_cycles = {key for key in self._on_cycles if key in answers}
         self._equal_masks.clear()
-        self._sorted, self.mask, self.noted = len(answers), 0, 0
+        self._sorted, self._thinned, self.mask, self.noted = len(answers), 0, 0, 0
 
     def drop(self, keys: list[Hashable]) -> None:
         """Free answers that will not be asked for again."""
@@ -154,27 +161,24 @@ class Tracker:
             del self.answers[key]
         self._on_cycles.difference_update(keys)
         self._keys_by_mask.clear()
-        self._sorted = 0
+        self._lasting.clear()
+        self._sorted = self._thinned = 0
 
     def thin_out(self) -> None:
-        """Free memory: drop the answers that consulted little, and so are quick to get again.
+        """Free memory: drop new answers, of which nine in ten are never asked for again.
 
+        One that is worked out a second time stays. So do those that took many others, and those
+        that hold no mask, which are mostly about the libraries that all files use.
         A cycle is kept whole. Beside the rest of it, a dropped part would not find itself on one.
         """
-        shared: dict[bytes, Mask] = {}
-        kept: dict[int, Mask] = {}  # by identity, since hashing a mask is slow
-        answers = self.answers
-        for key, (answer, mask) in list(answers.items()):
-            if id(mask) not in kept:
-                is_wide = mask.bit_count() > _FEW_BITS
-                kept[id(mask)] = shared.setdefault(packed(mask), mask) if is_wide else 0
-            if same := kept[id(mask)]:
-                answers[key] = answer, same
-            elif key not in self._on_cycles:
+        answers, lasting = self.answers, self._lasting
+        for key, (_, mask) in list(islice(answers.items(), self._thinned, None)):
+            if mask and hash(key) not in lasting and key not in self._on_cycles:
+                lasting.add(hash(key))
                 del answers[key]
         self._keys_by_mask.clear()
         self._equal_masks.clear()
-        self._sorted = 0
+        self._sorted, self._thinned = 0, len(answers)
 
     def _close(self, depth: int) -> list[tuple[Hashable, Any]]:
         """Take the keys from `depth` on out of the open ones, each with its fallback."""
