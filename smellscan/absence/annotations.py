@@ -1,7 +1,8 @@
 """Tells when a missing name speaks against an annotation more than against the read."""
 
 from smellscan.absence.abstract import classes_with, is_abstract_method
-from smellscan.absence.classes import hierarchy_doubt, is_extended_with
+from smellscan.absence.classes import hierarchy_doubt
+from smellscan.absence.declared import called_for
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import imported_packages
 from smellscan.absence.library_search import (
@@ -16,58 +17,36 @@ from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestor_names, is_subclass, public_names
-from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import Function, Instance, Type, Unknown, variables, without_none
+from smellscan.program.types.model import Function, Instance, Type, variables, without_none
 from smellscan.program.types.results import declared_result
 
 _IMPLEMENTING = ("builtins", "collections", "io", "_io", "asyncio", "tempfile", "email", "http")
-_LIST = "builtins.list"
 _MANY_HEIRS = 8
 
 
 def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
-    """Whether a result that no body confirms is asked for a method of a library that may make it.
-
-    Any iterable gets declared as a `list`, and stubs that are kept apart from a library go wrong.
-    """
-    source = scope.values[scope.origin(read.base)]
-    is_item = type(source) is v.Element
-    if type(source) is v.Element or type(source) is v.Await:
-        inner = source.iterable if type(source) is v.Element else source.value
-        source = scope.values[scope.origin(inner)]
-    called = type_of(program, scope, source.func) if type(source) is v.Call else ()
-    if len(called) != 1 or type(called[0]) is not Function:
+    """Whether only separate stubs give the class of a result's item, and another would fit."""
+    item = scope.get(scope.origin(read.base), v.Element)
+    function = called_for(program, scope, item.iterable) if item else None
+    if function is None or not is_stubbed_apart(function):
         return False
-    function = called[0].scopes[-1]
     declared = without_none(declared_result(program, function) or ())
-    if not declared or any(variables(declared)):
-        return False
-    packages: tuple[str, ...] = ()
-    if function.module.in_project:
-        is_list = all(type(atom) is Instance and atom.cls.full_name == _LIST for atom in declared)
-        seen = observed_type_of(program, scope, read.base)
-        if is_list and not is_item and all(type(atom) is Unknown for atom in without_none(seen)):
-            packages = imported_packages(program, function.module)
-    elif is_item and is_stubbed_apart(function):
-        packages = (package_of(function),)
-    return any(
-        not library.is_stdlib and has_method_in(program, library.name, read.name)
-        for library in filter(None, map(program.libraries.find, packages))
-    )
+    is_fixed = bool(declared) and not any(variables(declared))
+    return is_fixed and has_method_in(program, package_of(function), read.name)
 
 
-def is_extension_point(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
-    """Whether a library's class is only declared, and others are known to derive from it."""
+def is_extension_point(program: Program, read: v.Attr, owners: Type) -> bool:
+    """Whether a library's class is only declared, and many others are known to derive from it."""
     table = program.knowledge.load(MembersTable)
-    wanted = Wanted(read.name, nearby=imported_packages(program, scope.module))
     return any(
         type(atom) is Instance
         and not (atom.exact or atom.is_self or atom.cls.module.in_project)
         and atom.cls.module.name != "builtins"
         and "builtins.BaseException" not in (names := ancestor_names(program, atom.cls))
         and not table.lists_as_mistake(names, read.name)
-        and (_has_many_heirs(program, atom.cls) or is_extended_with(program, atom.cls, wanted))
+        and _has_many_heirs(program, atom.cls)
         for atom in owners
     )
 

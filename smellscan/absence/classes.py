@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.abstract import classes_with, leaves_method_open
+from smellscan.absence.abstract import classes_with
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import (
     Doubt,
@@ -34,6 +34,7 @@ from smellscan.absence.library_search import (
     library_subclasses,
     modules_holding_instance,
     package_of,
+    plugins_of,
 )
 from smellscan.absence.stores import names_passed, store_doubt
 from smellscan.dataflow.evaluate import ANYTHING, Patterns, overlap, texts
@@ -124,13 +125,13 @@ def _library_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted
                 subclass.header.decorators and is_named_in_class(subclass, name)
             ):
                 return Doubt.SUBCLASS
-    is_filled_in = not is_schema and leaves_method_open(program, cls)
-    return Doubt.SUBCLASS if is_filled_in and is_extended_with(program, cls, wanted) else None
+    return Doubt.SUBCLASS if not is_schema and _is_extended_with(program, cls, wanted) else None
 
 
-def is_extended_with(program: Program, cls: Scope, wanted: Wanted) -> bool:
-    """Whether a plug-in that the project imports has a subclass of a library's with a name."""
-    plugins = extensions_of(program, package_of(cls), wanted.nearby)
+def _is_extended_with(program: Program, cls: Scope, wanted: Wanted) -> bool:
+    """Whether a plug-in that the project uses has a subclass of a library's with a name."""
+    host = package_of(cls)
+    plugins = (*extensions_of(program, host, wanted.nearby), *plugins_of(program, host))
     return any(defining_subclasses(program, plugin, cls, wanted.name) for plugin in plugins)
 
 

@@ -26,6 +26,7 @@ from smellscan.program.types.model import ClassValue, Function, Instance, Super,
 
 _WRITING_BUILTINS = frozenset({"builtins.exec", "builtins.dict.update"})
 _PLAIN_DATA = ("builtins.int", "builtins.float", "builtins.bool", "builtins.str", "builtins.bytes")
+_MODULE_HOOKS = ("__getattr__", "__dir__")
 _COPYING_BUILTINS = frozenset({"builtins.list", "builtins.tuple", "builtins.sorted"})
 
 
@@ -84,9 +85,9 @@ def computed_globals(program: Program, module: Module) -> Patterns:
     if "global:*" in module.facts.index:
         for scope in _scopes_with(module, "global:*", "store:*"):
             # What a `__getattr__` stores is only what it has just supplied.
-            if scope.name not in ("__getattr__", "__dir__"):
+            if scope.name not in _MODULE_HOOKS:
                 names.update(*_namespace_writes(program, scope))
-    return frozenset(names)
+    return frozenset(names.union(*_writes_by_helpers(program, module.scope)))
 
 
 @query(on_cycle=())
@@ -261,6 +262,23 @@ def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
             scope.kind == "module" and len(call.args) == 1 and scope.path(call.func) == "exec"
         ) or _hands_over_namespace(program, scope, call_id, call):
             yield ANYTHING
+
+
+def _writes_by_helpers(program: Program, top: Scope) -> Iterator[Patterns]:
+    """What a function puts into the module that calls it, found by its name or on the stack."""
+    for call_id, call in top.calls():
+        is_told = "__name__" in map(top.path, top.arguments(call))
+        if not is_told and top.body.statements[top.statement_of(call_id)].kind not in (
+            "expr",
+            "if",
+        ):
+            continue
+        helpers = (site.callee for site in sites_of_call(evaluators(program)[0], top, call_id))
+        for helper in (helper for helper in helpers if not helper.module.is_stub):
+            frames = [at for at, read in helper.every(v.Attr) if read.name == "f_globals"]
+            if frames or is_told:
+                yield keys_written(program, helper, frames)
+                yield from _namespace_writes(program, helper)
 
 
 def _may_be_module(program: Program, scope: Scope, value_id: Id) -> bool:

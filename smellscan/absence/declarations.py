@@ -14,6 +14,7 @@ from smellscan.absence.library_search import (
     is_stubbed_apart,
     library_subclasses,
     package_of,
+    plugins_of,
 )
 from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.dataflow.evaluate import texts
@@ -49,7 +50,7 @@ def declaration_doubt(
         return Doubt.OBSERVED
     if _is_made_otherwise(program, scope, base, owners, wanted.name):
         return Doubt.OBSERVED
-    if _is_reworked_by_base(program, scope, base):
+    if _is_reworked_by_base(program, scope, base) or _is_swapped(program, scope, base, wanted.name):
         return Doubt.REPLACED
     if _is_served_behind_stub(program, scope, base, wanted.name):
         return Doubt.HOOK
@@ -118,6 +119,16 @@ def _is_reworked_by_base(program: Program, scope: Scope, base: Id) -> bool:
     )
     return is_own and any(
         any(map(store.search, cls.module.lines)) for cls in _library_homes(program, scope, held)
+    )
+
+
+def _is_swapped(program: Program, scope: Scope, base: Id, name: str) -> bool:
+    """Whether a plug-in assigns an attribute of its host's, and has a method of some name."""
+    held = scope.get(scope.origin(base), v.Attr)
+    return held is not None and any(
+        has_method_in(program, plugin, name) and is_assigned_in(program, plugin, held.name)
+        for cls in _library_homes(program, scope, held)
+        for plugin in plugins_of(program, package_of(cls))
     )
 
 

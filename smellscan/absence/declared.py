@@ -36,6 +36,15 @@ def declared_at(program: Program, scope: Scope, value_id: Id) -> Declared | None
     return found and replace(found, names=found.names | names_read(scope, value_id))
 
 
+def called_for(program: Program, scope: Scope, value_id: Id) -> Scope | None:
+    """The one function whose result, awaited or not, a value is."""
+    source = scope.origin(value_id)
+    awaited = scope.get(source, v.Await)
+    call = scope.get(scope.origin(awaited.value) if awaited else source, v.Call)
+    called = type_of(program, scope, call.func) if call else ()
+    return called[0].scopes[-1] if len(called) == 1 and type(called[0]) is Function else None
+
+
 def names_read(scope: Scope, value_id: Id) -> frozenset[str]:
     """What a scope reads from a value, or from one that is spelled like it."""
     path, origin = scope.path(value_id), scope.origin(value_id)

@@ -69,6 +69,8 @@ def place_doubt(program: Program, scope: Scope, read: v.Attr, owners: Type) -> W
     """What the tests around a read, or stores to its base, suggest that the types leave out."""
     if _is_misdescribed_local(scope, read.base) or _is_narrowed_unseen(scope, read):
         return Why.NARROWED
+    if _is_narrowed_by_flag(scope, read):
+        return Why.NARROWED
     if _is_on_unfinished_self(program, scope, read, owners) or _is_on_made_base(
         program, scope, read
     ):
@@ -289,6 +291,24 @@ def _is_narrowed_unseen(scope: Scope, read: v.Attr) -> bool:
             if path and inner.path(call.args[0]) == path and (inner is not scope or is_forgotten):
                 return True
     return False
+
+
+def _is_narrowed_by_flag(scope: Scope, read: v.Attr) -> bool:
+    """By an `isinstance` whose answer the function has put into an attribute, and then tests."""
+    path = scope.path(read.base)
+    flags = {
+        inner.path(part)
+        for inner, test, _ in tests_around(scope, read)
+        for part in parts_of_test(inner, test)
+    }
+    return any(
+        scope.path(call.func) == "isinstance"
+        and path
+        and scope.path(scope.argument(call, 0)) == path
+        for store in scope.body.stores
+        if store.value != NONE and scope.path(store.target) in flags - {""}
+        for _, call in scope.each([*parts_of_test(scope, store.value)], v.Call)
+    )
 
 
 def _is_in_handler(scope: Scope, read: v.Attr) -> bool:

@@ -7,6 +7,7 @@ from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.dataflow import conditions
 from smellscan.dataflow.conditions.environment import Use, concerned
+from smellscan.dataflow.conditions.releases import is_for_absent_release
 from smellscan.dataflow.exceptions import handlers_around, is_anticipated
 from smellscan.dataflow.reach import Step, Walk
 from smellscan.facts import values as v
@@ -114,6 +115,8 @@ def _excuse(
         return Excuse.NEVER_RUNS
     if conditions.is_skipped(program, scope, value):
         return Excuse.SKIPPED_TEST
+    if use is None and is_for_absent_release(program, scope, value):
+        return Excuse.OTHER_ENVIRONMENT
     is_foreign = use and (
         _is_foreign(program, scope, value, use)
         or any(

@@ -89,6 +89,26 @@ def extensions_of(program: Program, package: str, nearby: tuple[str, ...]) -> tu
     return (*requiring, *(name for name in unlisted if libraries.modules_naming(name, package)))
 
 
+@query(on_cycle=())
+def plugins_of(program: Program, package: str) -> tuple[str, ...]:
+    """The packages that the project imports or names, and that need another, however indirectly."""
+    host, installed = program.libraries.distribution(package), program.libraries.distributions()
+    hosts = [host.name] if host else []
+    for name in hosts:
+        hosts += [
+            other.name
+            for other in installed.values()
+            if any(need.name == name and not need.for_extra for need in other.requires)
+            if other.name not in hosts
+        ]
+    return tuple(
+        module
+        for name in hosts[1:]
+        for module in installed[name].modules
+        if any(program.project.paths_with(key + module) for key in ("import:", "text:"))
+    )
+
+
 def modules_holding_instance(program: Program, cls: Scope) -> list[Module]:
     """A class's own module, and those of its library that keep an instance and call `setattr`."""
     if cls.module.in_project or cls.module.is_stub:

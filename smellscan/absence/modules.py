@@ -13,6 +13,7 @@ from smellscan.absence.doubts import (
 )
 from smellscan.absence.fallbacks import could_supply
 from smellscan.absence.library_search import (
+    has_line,
     is_assigned_in,
     is_in_binary,
     is_injected,
@@ -40,6 +41,13 @@ def module_doubt(program: Program, importable: Importable, wanted: Wanted) -> Do
     table, name = program.knowledge.load(MembersTable), wanted.name
     modules = list(files_of(program, importable))
     has_source = any(not one.is_stub for one in modules)
+    if importable.is_stdlib and modules and not has_source:
+        aliased = (
+            one for it in _star_sources(program, modules[0]) for one in files_of(program, it)
+        )
+        # `os.path` is another module, and has all that the source of that one imports.
+        if any(not one.is_stub and name in one.scope.body.bindings for one in aliased):
+            return Doubt.ELSEWHERE
     if (
         not modules
         or importable.is_guess
@@ -67,6 +75,8 @@ def module_doubt(program: Program, importable: Importable, wanted: Wanted) -> Do
         return Doubt.HOOK
     if is_third_party and _promises(program, modules[-1], name):
         return Doubt.COMPUTED
+    if is_third_party and not is_mistake and _is_tabled(program, modules[-1], name):
+        return Doubt.HOOK
     if is_third_party and not is_mistake and is_injected(program, modules[-1], name):
         return Doubt.UNREADABLE
     is_assigned = is_third_party and not is_mistake and is_assigned_in(program, package, name)
@@ -76,6 +86,22 @@ def module_doubt(program: Program, importable: Importable, wanted: Wanted) -> Do
 def _promises(program: Program, module: Module, name: str) -> bool:
     """A released module that lists a name in its `__all__` gets it somehow, or `import *` fails."""
     return not module.is_stub and name in (exported_names(program, module) or ())
+
+
+def _is_tabled(program: Program, module: Module, name: str) -> bool:
+    """Whether a library's module has a name as text, for a hook that cannot be read to serve."""
+    top = module.scope
+    if module.is_stub or "__getattr__" in top.body.bindings:
+        return False
+    if _is_given_hook(program, module):
+        return has_line(program, package_of(top), name, rf"[\"']{name}[\"']|\b{name}=")
+    return any(text.value == name for _, text in top.every(v.Const))
+
+
+def _is_given_hook(program: Program, module: Module) -> bool:
+    """Whether it gets a `__getattr__` in another way than by binding one."""
+    is_declared_global = "global:__getattr__" in module.facts.index
+    return is_declared_global or "__getattr__" in computed_globals(program, module)
 
 
 def is_only_for_type_checkers(program: Program, importable: Importable, name: str) -> bool:
@@ -89,6 +115,7 @@ def is_only_for_type_checkers(program: Program, importable: Importable, name: st
         "__getattr__" in module.scope.body.bindings
         or "global:" + name in module.facts.index
         or "global:*" in module.facts.index
+        or _is_given_hook(program, module)
         or any(_calls_given_name(module))
         or star_imports(program, module.scope)
         or submodule(program, importable, name)
@@ -174,7 +201,7 @@ def _mentions(module: Module, name: str) -> bool:
 
 def _module_supplies(program: Program, module: Module, name: str) -> bool:
     if "__getattr__" not in module.scope.body.bindings:
-        return False
+        return module.in_project and _is_given_hook(program, module)
     top = module.scope
     if any(one.module == "lazy_loader" for _, one in top.each(top.body.imports, v.Imported)):
         return _mentions(module, name)  # it serves only the names that it is given

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from smellscan.absence.abstract import classes_with
-from smellscan.absence.declared import Declared, declared_at, names_read
+from smellscan.absence.declared import Declared, called_for, declared_at, names_read
 from smellscan.absence.doubts import MembersTable, is_interface
 from smellscan.absence.judging import Outcome, first_look, imported_packages, judge
 from smellscan.absence.library_search import has_method_in
+from smellscan.core.finding import Evidence
 from smellscan.dataflow.keys.declared import declared_layout
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
@@ -25,6 +26,7 @@ from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type, is_known, without_none
 
+NOT_BORNE_OUT = Evidence("only an annotation says so, and no other code settles that it is right")
 _PLAIN = tuple("builtins." + name for name in ("str", "bytes", "int", "list", "set", "dict"))
 _SEVERAL = 3  # so many missing names, and none that is there, cast doubt on any declared class
 _MANY = 5  # nobody invents so many members of one thing, and hardly uses a real one
@@ -54,15 +56,45 @@ def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
     return Standing.UNCONFIRMED if may_be_double and standing is Standing.FIRM else standing
 
 
+def standing_of_receiver(program: Program, scope: Scope, method: v.Attr) -> Standing:
+    """That of the object of a call which its method refuses. Many classes have a `count`."""
+    owners = without_none(type_of(program, scope, method.base))
+    instances = [atom for atom in owners if type(atom) is Instance and not atom.exact]
+    declared = declared_at(program, scope, method.base) if instances else None
+    if not declared or _is_seen(program, scope, method.base):
+        return Standing.FIRM
+    if _is_given(program, declared, instances):
+        return Standing.FIRM
+    fits, misfits = _sorted_names(program, scope, owners, declared.names - {method.name})
+    if len(misfits) > len(fits):
+        return Standing.CONTRADICTED
+    is_result = called_for(program, scope, method.base) is not None
+    return Standing.UNCONFIRMED if is_result and _is_builtin(owners) and not fits else Standing.FIRM
+
+
+def _sorted_names(
+    program: Program, scope: Scope, owners: Type, names: frozenset[str]
+) -> tuple[set[str], set[str]]:
+    """Those that a type has, and those that it is proven to lack."""
+    verdicts = {name: judge(program, scope.module, owners, name) for name in sorted(names)}
+    return (
+        {name for name in names if verdicts[name] is Outcome.FOUND and name[:2] != "__"},
+        {name for name in names if verdicts[name] is Outcome.ABSENT},
+    )
+
+
+def _is_builtin(owners: Type) -> bool:
+    return all(atom.cls.module.name == "builtins" for atom in owners if type(atom) is Instance)
+
+
 def _standing_of_declared(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Standing:
     declared = declared_at(program, scope, read.base)
     instances = [atom for atom in owners if type(atom) is Instance]
     if any(not atom.exact and is_interface(program, atom.cls) for atom in instances):
         return Standing.UNCONFIRMED
     names = declared.names if declared else names_read(scope, read.base)
-    verdicts = {name: judge(program, scope.module, owners, name) for name in sorted(names)}
-    misfits = {read.name, *(name for name in names if verdicts[name] is Outcome.ABSENT)}
-    fits = {name for name in names if verdicts[name] is Outcome.FOUND and name[:2] != "__"}
+    fits, misfits = _sorted_names(program, scope, owners, names)
+    misfits.add(read.name)
     if declared is None or not instances:
         return Standing.UNCONFIRMED if len(misfits) >= _SEVERAL and not fits else Standing.FIRM
     if _is_given(program, declared, instances) or _is_known_mistake(program, instances, read.name):
@@ -74,9 +106,30 @@ def _standing_of_declared(program: Program, scope: Scope, read: v.Attr, owners: 
         for atom in type_of(program, giver, at)
     ):
         return Standing.CONTRADICTED
+    if _is_other_result(program, scope, read, fits, misfits):
+        return Standing.CONTRADICTED
     if _is_declared_key(program, scope, read):
         return Standing.FIRM if fits else Standing.UNCONFIRMED
     return _by_names(program, scope, read, fits, misfits)
+
+
+def _is_other_result(
+    program: Program, scope: Scope, read: v.Attr, fits: set[str], misfits: set[str]
+) -> bool:
+    """Whether callers agree on using, as another thing, a result that its body does not show."""
+    function = called_for(program, scope, read.base)
+    if function is None or function.is_placeholder:
+        return False
+    if len(misfits) > max(len(fits), 1):
+        return True
+    # Any iterable gets declared as a `list`.
+    owners = without_none(type_of(program, scope, read.base))
+    is_list = all(type(it) is Instance and it.cls.full_name == "builtins.list" for it in owners)
+    packages = imported_packages(program, function.module) if is_list else ()
+    return any(
+        not library.is_stdlib and has_method_in(program, library.name, read.name)
+        for library in filter(None, map(program.libraries.find, packages))
+    )
 
 
 def _by_names(
@@ -87,7 +140,7 @@ def _by_names(
         return Standing.CONTRADICTED
     owners, names = type_of(program, scope, read.base), fits | misfits
     plain = tuple(atom for name in _PLAIN for atom in instance_of(program, name))
-    if all(atom.cls.module.name == "builtins" for atom in owners if type(atom) is Instance):
+    if _is_builtin(owners):
         # To take one built-in type for another is a common slip, and no sign of a third class.
         foreign = (name for name in sorted(misfits) if not first_look(program, plain, name))
         if len(misfits) > len(fits) and any(

@@ -68,13 +68,24 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
                 return Doubt.STORED
     if wanted.ignores_data and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
         return None  # nearly every `str` or `dict` is a plain one, which takes no attribute
-    if any(
-        store.owner is None and may_be(program, store.scope, store.base, owner)
-        for store in project_stores(program, "__class__")
-    ):
+    if is_remade(program, owner):
         return Doubt.REPLACED
+    if type(owner) is not Importable and _is_set_on(program, owner, "__getattr__"):
+        return Doubt.HOOK
     is_set = any(_may_set(program, store, owner, wanted) for store in _outside_stores(program))
     return Doubt.COMPUTED if is_set else None
+
+
+def is_remade(program: Program, owner: Atom) -> bool:
+    """Whether code outside its class gives an object another class, or its class other bases."""
+    return _is_set_on(program, owner, "__class__") or _is_set_on(program, owner, "__bases__")
+
+
+def _is_set_on(program: Program, owner: Atom, name: str) -> bool:
+    return any(
+        store.owner is None and may_be(program, store.scope, store.base, owner)
+        for store in project_stores(program, name)
+    )
 
 
 def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | None:

@@ -10,6 +10,7 @@ from smellscan.core.patterns import regex
 _WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\s_.-]")
 _MAX_CANDIDATES = 3
 _MIN_LIKENESS = 0.66
+_SAME_WORD, _SAME_LETTERS = 0.8, 0.9  # how alike one word, or a whole name, is spelt
 _LIKENESS_SPREAD = 0.12  # how far behind the best a candidate may be
 _MIN_SLIPPED, _MIN_MISTYPED = 3, 6  # in a shorter word, another letter often makes another word
 _NO_PLURALS = str.maketrans("", "", "ies")
@@ -31,7 +32,7 @@ _SENSES = {
     word: group.split()[0]
     for group in (
         "create add make new insert append register attach associate",
-        "delete remove terminate destroy drop erase purge discard detach",
+        "delete remove clear terminate destroy drop erase purge discard detach",
         "get fetch retrieve describe list read load find download receive",
         "set put update modify write save store dump upload send",
         *("start begin launch run open", "stop end halt close cancel", "enable", "disable"),
@@ -71,7 +72,24 @@ def suggest(name: str, names: Iterable[str], fits: Fits = lambda _: None) -> Sug
     fitting = [other for other in slips if fits(other) is not False]
     if len(fitting) == 1 and (fits(fitting[0]) or not _differs_in_number(wrong, near[fitting[0]])):
         return Suggestion((fitting[0],), fitting[0])
-    return Suggestion(tuple((fitting or slips or _alike(wrong, real))[:_MAX_CANDIDATES]))
+    misspelt = [other for other in slips if not _differs_in_number(wrong, near[other])]
+
+    def is_offered(other: str) -> bool:
+        return (
+            _is_close(wrong, _words(other))
+            and _kind(other) == _kind(name)
+            and fits(other) is not False
+        )
+
+    return Suggestion(
+        tuple((fitting or misspelt or _alike(wrong, real, is_offered))[:_MAX_CANDIDATES])
+    )
+
+
+def resembles(name: str, names: Iterable[str]) -> bool:
+    """Whether any of them is like it, if only too loosely to be offered in its place."""
+    real = frozenset(names)
+    return bool(suggest(name, real).candidates or _alike(_words(name), _others(name, real), bool))
 
 
 def namesakes(name: str, names: Iterable[str]) -> list[str]:
@@ -210,7 +228,37 @@ def _is_typo(typed: str, word: str) -> bool:
     return is_swapped or is_mistyped
 
 
-def _alike(wrong: list[str], real: _Names) -> list[str]:
+def _kind(name: str) -> tuple[bool, bool, bool]:
+    """What spelling shows: a constant, a class, an exception."""
+    bare = name.lstrip("_")
+    return bare.isupper(), bare[:1].isupper(), bare.endswith(("Error", "Exception"))
+
+
+def _is_close(wrong: list[str], other: list[str]) -> bool:
+    """Whether two names say the same: in other words or letters, or one with more qualifiers."""
+    from difflib import SequenceMatcher
+
+    if len(wrong) == len(other):
+        meant, means = _stems(_meanings(wrong)), _stems(_meanings(other))
+        changed = [
+            sorted(pair, key=len) for pair in zip(meant, means, strict=True) if len({*pair}) > 1
+        ]
+        if sorted(meant) == sorted(means):
+            return len(wrong) > 1 or _stems(wrong) == _stems(other)  # `get` is not `find`
+        (short, long), *more = changed
+        return not more and (
+            (len(short) >= _MIN_SLIPPED and long.startswith(short))
+            or (short + long).isdigit()
+            or SequenceMatcher(None, short, long).ratio() >= _SAME_WORD
+        )
+    few, many = sorted((wrong, other), key=len)
+    if not set(few) <= set(many):
+        return SequenceMatcher(None, "".join(few), "".join(many)).ratio() >= _SAME_LETTERS
+    # The one word that is left of a name is another thing, unless the rest said next to nothing.
+    return few is wrong or len(few) > 1 or set(_stems(many)) - {*_stems(few)} <= _GENERIC | _FORMS
+
+
+def _alike(wrong: list[str], real: _Names, is_offered: Callable[[str], bool]) -> list[str]:
     from difflib import SequenceMatcher
 
     meant = _meanings(wrong)
@@ -225,7 +273,8 @@ def _alike(wrong: list[str], real: _Names) -> list[str]:
             matcher = SequenceMatcher(None, "".join(wrong), "".join(words))
             shared = SequenceMatcher(None, _stems(meant), _stems(means)).ratio()
             spelt = matcher.ratio() if matcher.quick_ratio() >= _MIN_LIKENESS else 0
-            if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means):
+            is_alike = max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means)
+            if is_alike and is_offered(other):
                 best = sorted([*best, (-_score(shared, spelt), other)])[:_MAX_CANDIDATES]
     return [other for score, other in best if -score >= -best[0][0] - _LIKENESS_SPREAD]
 

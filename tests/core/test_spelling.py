@@ -55,3 +55,28 @@ def test_the_likeliest_are_found_among_many():
     assert suggest("get_rwo_321", names).fix == "get_row_321"
     assert suggest("fetch_row_321", names).candidates[0] == "get_row_321"
     assert suggest("colour", names).candidates == ()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "real"),
+    [
+        ("get_env", "List"), ("document", "tournament"), ("get", "find"), ("realpath", "abspath"),
+        ("ValidationError", "errors"), ("JSONEncodeError", "JSONEncoder"), ("call_tool", "tool"),
+        ("get_domain_query", "get_domains"), ("Consumer", "ConsumerError"),
+        ("send_approved_mail", "send_expired_mail"),
+    ],
+)  # fmt: skip
+def test_a_name_that_only_looks_alike_is_no_candidate(wrong, real):
+    assert suggest(wrong, [real]).candidates == ()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "real"),
+    [
+        ("assign_user", "assigned_user"), ("status_code", "http_status_code"),
+        ("list_tools", "get_tools"), ("workflow_data", "workflow"), ("detail", "details"),
+    ],
+)  # fmt: skip
+def test_a_name_that_says_the_same_is_a_candidate_unless_the_use_rules_it_out(wrong, real):
+    assert suggest(wrong, [real]).candidates == (real,)
+    assert suggest(wrong, [real], lambda _: False).candidates == ()

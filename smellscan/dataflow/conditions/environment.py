@@ -20,6 +20,7 @@ from smellscan.program.names.resolution import (
     Binding,
     Symbols,
     Unresolved,
+    defined_scopes,
     imported_symbols,
     module_symbols,
     without_aliases,
@@ -34,6 +35,7 @@ from smellscan.program.types.model import ClassValue, Function, Instance, Modell
 Use = tuple[Scope, v.Value]
 MISSING_NAME = frozenset({"ImportError", "ModuleNotFoundError", "NameError"})
 _LOADED = "sys.modules.get"
+_CLASS_TESTS = ("isinstance", "issubclass")
 _LISTINGS = ("__dict__", "__all__")
 _UNIVERSAL = frozenset({"builtins", "typing", "abc", "_typeshed", ""})
 _EVERYTHING = "*"  # in place of a package: the interpreter, the platform, or any version
@@ -113,6 +115,10 @@ def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
             yield _EVERYTHING
         if not _asks_for_own_member(program, scope, value, probed):
             yield from packages_of(program, scope, probed)
+    elif type(value) is v.Call and scope.path(value.func) in _CLASS_TESTS and value.args:
+        # What a library defines is of one kind, unless in another of its versions.
+        for defined in defined_scopes(global_symbols(program, scope, value.args[0])):
+            yield from [defined.module.name.partition(".")[0]] * (not defined.module.in_project)
     elif (
         isinstance(value, (v.Local, v.Outer, v.Attr))
         and _tells_environment(program, scope, part.id, table)

@@ -3,7 +3,8 @@
 import re
 
 from smellscan.dataflow.assignments import assigned_values
-from smellscan.dataflow.conditions.atoms import conditions_at, statement_at, tests_around
+from smellscan.dataflow.conditions.atoms import statement_at, tests_around
+from smellscan.dataflow.conditions.contradictions import is_contradicted
 from smellscan.dataflow.conditions.environment import (
     asked_about,
     is_for_other_environment,
@@ -26,7 +27,6 @@ from smellscan.program.store.tracking import query
 
 # Type checkers know these by their spelling, whatever they are bound to.
 _TRUE_FOR_TYPE_CHECKERS = ("TYPE_CHECKING", "MYPY")
-_IDENTITY = (["is"], ["is not"])
 
 
 def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
@@ -62,7 +62,7 @@ def is_dead(program: Program, scope: Scope, item: v.Value) -> bool:
             cuts_off(program, inner, statement) for statement in earlier
         ):
             return True
-    return _is_contradicted(program, scope, item) or any(
+    return is_contradicted(program, scope, item) or any(
         (literal := inner.get(test, v.Const)) and bool(literal.value) != holds
         for inner, test, holds in tests_around(scope, item)
     )
@@ -175,24 +175,3 @@ def _is_left_out(program: Program, scope: Scope, item: v.Value) -> bool:
         for inner, test, holds in tests_around(scope, item)
         for model in models_in_use(program)
     )
-
-
-@query(on_cycle=False)
-def _tests_identity(program: Program, scope: Scope) -> bool:
-    return any(compare.ops in _IDENTITY for _, compare in scope.every(v.Compare))
-
-
-def _is_contradicted(program: Program, scope: Scope, item: v.Value) -> bool:
-    """Whether it runs only if one test of identity is both true and false."""
-    outcomes: dict[tuple[object, ...], bool] = {}
-    for condition in conditions_at(program, scope, item) if _tests_identity(program, scope) else ():
-        compare = scope.get(condition.test, v.Compare) if condition.scope is scope else None
-        if compare and compare.ops in _IDENTITY:
-            left = scope.get(compare.operands[0], v.Local)
-            right = scope.get(compare.operands[1], v.Const)
-            if left and right:
-                is_same = condition.holds == (compare.ops == ["is"])
-                key = left.name, repr(right.value), *scope.reaching(left.value)
-                if outcomes.setdefault(key, is_same) != is_same:
-                    return True
-    return False

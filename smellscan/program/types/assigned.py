@@ -13,9 +13,7 @@ from smellscan.program.names.resolution import (
     reference_symbols,
 )
 from smellscan.program.types.annotations import annotation_type, instance_of, solution_for
-from smellscan.program.types.classes import (
-    subclasses,
-)
+from smellscan.program.types.classes import reads_overridden, subclasses
 from smellscan.program.types.model import (
     Atom,
     ClassValue,
@@ -123,6 +121,9 @@ def stored_type(evaluator: Evaluator, receiver: Receiver, store: AttributeStore)
     param = scope.get(scope.origin(store.value), v.Param) if receiver.args else None
     annotation = scope.header.parameters[param.index].annotation if param else NONE
     if annotation == NONE or store.owner is None or evaluator.doubts_annotations:
+        is_made = scope.get(scope.origin(store.value), v.Call) and scope.receiver == "instance"
+        if is_made and reads_overridden(program, scope, receiver.cls):
+            evaluator = evaluator.supposing(scope, {0: (Instance(receiver.cls, receiver.args),)})
         assigned = evaluator.type_of(scope, store.value)
         return assigned if scope.module.in_project else loosened(assigned)
     declared = annotation_type(program, scope.outer, annotation)

@@ -136,6 +136,17 @@ def known_ancestors(program: Program, cls: Scope) -> list[Scope]:
     return [one for one in ancestry(program, cls) if isinstance(one, Scope)]
 
 
+def reads_overridden(program: Program, method: Scope, cls: Scope) -> bool:
+    """Whether a library's method reads from `self` what a class below its own puts another for."""
+    owner = method.owner
+    if owner is None or owner is cls or method.module.in_project:
+        return False
+    inherited = known_ancestors(program, owner)
+    below = [base for base in known_ancestors(program, cls) if base not in inherited]
+    names = filter(None, (method.own_member(at) for at, _ in method.every(v.Attr)))
+    return any(name in base.body.bindings for name in names for base in below)
+
+
 def is_subclass(program: Program, cls: Scope, base: Scope) -> bool:
     """Whether `cls` is `base` or is seen to derive from it."""
     return cls is base or base in ancestry(program, cls)

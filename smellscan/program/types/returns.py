@@ -20,6 +20,7 @@ from smellscan.program.types.classes import (
     ancestor_names,
     is_subclass,
     known_ancestors,
+    reads_overridden,
     subclasses,
 )
 from smellscan.program.types.flags import flag_of, is_ruled_out
@@ -150,6 +151,7 @@ def _from_body(evaluator: Evaluator, scope: Scope, function: Function, actuals: 
         and (atom.why is Why.PARAMETER or (receiver and receiver.exact and not atom.name))
         for atom in result
     )
+    could_help |= receiver is not None and reads_overridden(evaluator.program, scope, receiver.cls)
     has_branches = evaluator.doubts_annotations and len(result) > 1 and scope.module.in_project
     if (could_help or has_branches) and evaluator.depth < _MAX_SUPPOSITIONS:
         given = _given(evaluator, scope, function, actuals)

@@ -114,7 +114,10 @@ def _suits(program: Program, member: Atom, scope: Scope, call: v.Call | None) ->
         from smellscan.frameworks.boto3.clients import Operation
 
         if type(member) is Operation:
-            return call is not None and aws_problem(program, scope, call, (member,)) is None
+            # A request that is wrong as well says nothing against the operation.
+            return call is not None and (not aws_problem(program, scope, call, (member,)) or None)
+    if type(member) is Function and scope in member.scopes:
+        return False  # a function seldom means itself
     if call is None:
         # A method where a value was wanted is always true, and fails nowhere.
         return False if type(member) is Function else None

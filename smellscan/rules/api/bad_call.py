@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from smellscan.absence.excuses import Excuse
 from smellscan.absence.injected import known_part
+from smellscan.absence.standing import NOT_BORNE_OUT, Standing, standing_of_receiver
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
-from smellscan.core.spelling import suggest
+from smellscan.core.spelling import resembles, suggest
 from smellscan.core.wording import counted
 from smellscan.dataflow.conditions import ConditionsTable, is_for_other_environment
 from smellscan.facts import values as v
@@ -38,7 +39,7 @@ from smellscan.rules.api._call_wording import (
 )
 from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
 from smellscan.rules.api._calls.consumers import table_names
-from smellscan.rules.api._calls.excuses import call_excuse, is_probed
+from smellscan.rules.api._calls.excuses import CallExcuse, call_excuse, is_probed
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
 from smellscan.rules.api._calls.log_calls import LogSlip, log_slip
 from smellscan.rules.api._calls.spreading import (
@@ -119,7 +120,14 @@ class BadCall(ProgramRule):
         reason = call_excuse(program, scope, call, refused.callee, *raised, chain=chain)
         if reason := reason or _entry_excuse(program, scope, call, refused):
             return self.exempt(reason, scope.head(call))
-        return self._finding(program, scope, call, refused)
+        method = None if refused.is_outranked else scope.get(call.func, v.Attr)
+        standing = standing_of_receiver(program, scope, method) if method else Standing.FIRM
+        if standing is Standing.CONTRADICTED:
+            return self.exempt(CallExcuse.CONTRADICTED, scope.head(call))
+        finding = self._finding(program, scope, call, refused)
+        if standing is Standing.FIRM or finding.level is not Level.ERROR:
+            return finding
+        return replace(finding, level=Level.WARNING, evidence=(*finding.evidence, NOT_BORNE_OUT))
 
     def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
         (atom, *_), shape, problem, occasional, is_outranked, part, field = refused
@@ -149,7 +157,7 @@ class BadCall(ProgramRule):
             known = _replacement(program, table_names(program, atom), first)
             keywords = {word.name: word for _, word in scope.each(call.keywords, v.Keyword)}
             free = _free(problem, shape)
-            if is_dropped and not any(suggest(name, free).candidates for name in problem.names):
+            if is_dropped and not any(resembles(name, free) for name in problem.names):
                 level = Level.NOTE  # no field waits for the value
             advice, repair = _name_advice(scope, keywords.get(first), first, known, free)
         message = _message(callee_name(program, atom), problem, shape.count)

@@ -23,7 +23,10 @@ from smellscan.program.names.resolution import builtin_symbols, outer_symbols
 from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.model import ClassValue, Function
+from smellscan.rules.api._calls.binding import shape_of
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
+from smellscan.rules.api._calls.verdicts import shape_problem
 from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
 from smellscan.rules.api._given_names import is_given_by_host, is_set_from_outside
 from smellscan.rules.api._newer_names import is_promised_builtin
@@ -282,22 +285,28 @@ def _advice(
         if not definition.outer.parent and (scope.module.is_test or not definition.module.is_test)
         if not definition.module.is_notebook
     ]
-    if len(homes) == 1 and _fits(scope, homes[0]):
+    if len(homes) == 1 and _fits(program, scope, homes[0]):
         return f"import it from `{homes[0].module.name}`", None
-    candidates, match = suggest(name, {*scope.body.bindings, *top.body.bindings})
+    # Among variables, a name that is more than a slip away is another variable.
+    match = suggest(name, {*scope.body.bindings, *top.body.bindings}).fix
     repair = Repair(f"Use `{match}`", (Replace(scope.head(value), match),)) if match else None
-    return asked(candidates) or "define it, import it or pass it in", repair
+    return asked([match] if match else []) or "define it, import it or pass it in", repair
 
 
-def _fits(scope: Scope, definition: Scope) -> bool:
-    """A function is not the object whose attributes are read, unless to call them, as a task's."""
+def _fits(program: Program, scope: Scope, definition: Scope) -> bool:
+    """A function must be called, or a method of it, as a task's is. Each call must bind."""
+    is_function = definition.kind == "function"
+    calls = [call for _, call in scope.calls() if scope.path(call.func) == definition.name]
+    atom = Function((definition,)) if is_function else ClassValue(definition)
+    if any(shape_problem(program, atom, shape_of(scope, call)) for call in calls):
+        return False
     called = {call.func for _, call in scope.calls()} if definition.header.decorators else set()
-    return definition.kind != "function" or not any(
-        scope.path(read.base) == definition.name
-        and not read.name.startswith("__")
-        and at not in called
+    reads = [
+        at
         for at, read in scope.every(v.Attr)
-    )
+        if scope.path(read.base) == definition.name and not read.name.startswith("__")
+    ]
+    return not is_function or (bool(calls or reads) and called.issuperset(reads))
 
 
 def _binding_advice(scope: Scope, name: str) -> str:

@@ -23,7 +23,7 @@ from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
 from smellscan.absence.probes import is_probed, is_set_by_embedded_code
 from smellscan.absence.stand_ins import may_be_stood_in_for
-from smellscan.absence.standing import Standing, standing_of
+from smellscan.absence.standing import NOT_BORNE_OUT, Standing, standing_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -62,7 +62,6 @@ from smellscan.rules.evidence import (
 )
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
-_NOT_BORNE_OUT = Evidence("only an annotation says so, and no other code settles that it is right")
 _UNCONFIRMED = Evidence("only an annotation says so, and the library behind it has such a method")
 _MANY_KINDS = Evidence("that class is only declared, and other packages may supply a subclass")
 _CHECK_ANNOTATION = "if the value is of another class, correct the annotation"
@@ -190,6 +189,8 @@ class UnknownMember(ProgramRule):
         standing = standing_of(program, scope, value)
         if standing is Standing.CONTRADICTED:
             return self.exempt(Spared.CONTRADICTED, scope.head(value))
+        if scope.module.is_test and is_extension_point(program, value, owners):
+            return self.exempt(Doubt.SUBCLASS, scope.head(value))
         advice = advice_here(program, scope, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         steps = [*origin_evidence(program, scope, value.base, owners), *finding.evidence]
@@ -324,10 +325,10 @@ def _caveat(
 ) -> Evidence | None:
     """Why the type of a read's base is too weak to carry an error."""
     if standing is not Standing.FIRM:
-        return _NOT_BORNE_OUT
+        return NOT_BORNE_OUT
     if is_result_suspect(program, scope, read):
         return _UNCONFIRMED
-    return _MANY_KINDS if is_extension_point(program, scope, read, owners) else None
+    return _MANY_KINDS if is_extension_point(program, read, owners) else None
 
 
 def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:

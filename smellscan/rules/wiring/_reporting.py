@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from smellscan.absence.excuses import excuse_for
+from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.spelling import suggest
+from smellscan.dataflow.conditions import conditions_at
+from smellscan.facts import values as v
 from smellscan.frameworks.wiring import Miswiring, Verdict
 from smellscan.program.program import Program
 from smellscan.rules.base import Rule
@@ -20,6 +22,8 @@ def reported(
     for verdict in verdicts:
         if not isinstance(verdict, Miswiring):
             yield rule.exempt(verdict.reason, verdict.location)
+        elif _is_asked_for(program, verdict):
+            yield rule.exempt(Excuse.NEVER_RUNS, verdict.location)
         elif verdict.use and (
             excuse := excuse_for(
                 program, *verdict.use, *verdict.raises, fails_anywhere=verdict.fails_anywhere
@@ -28,6 +32,17 @@ def reported(
             yield rule.exempt(excuse, verdict.location)
         else:
             yield _finding(rule, program, verdict)
+
+
+def _is_asked_for(program: Program, fault: Miswiring) -> bool:
+    """Whether it runs only where `hasattr` has found the very name that is missing."""
+    return any(
+        condition.holds
+        and (probe := condition.scope.get(condition.test, v.Call))
+        and condition.scope.path(probe.func) == "hasattr"
+        and condition.scope.literal(condition.scope.argument(probe, 1)) == fault.name
+        for condition in (conditions_at(program, *fault.use) if fault.use else ())
+    )
 
 
 def _finding(rule: Rule, program: Program, fault: Miswiring) -> Finding:

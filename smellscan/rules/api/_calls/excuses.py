@@ -32,6 +32,7 @@ from smellscan.rules.api._calls.wrappers import REWRITES_FUNCTION
 class CallExcuse(Reason):
     """What spares a call, besides an `Excuse`."""
 
+    CONTRADICTED = "contradicted-annotation"
     PROBED = "probed"
     REPLACED = "replaced"
 

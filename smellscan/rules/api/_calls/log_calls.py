@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from smellscan.absence.abstract import classes_with
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
 from smellscan.dataflow.records import closed, record_of
@@ -9,7 +10,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import ancestor_names
+from smellscan.program.types.classes import ancestor_names, is_subclass
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Function, Instance, Type
 from smellscan.program.types.stores import stores_in
@@ -18,6 +19,7 @@ from smellscan.rules.wording import listed
 
 _CONVERSION = regex(r"%[-#0 +]*\d*(?:\.\d+)?[hlL]?[diouxXeEfFgGcrsa]")
 _OWN_RECORDS = ("call:setLoggerClass", "call:setLogRecordFactory", "def:makeRecord")
+_ON_THE_WAY = ("log", "_log", "handle", "process")
 _HOOKS = ("filter", "format", "emit")  # those that `logging` calls before it formats a message
 
 
@@ -40,7 +42,20 @@ def log_slip(program: Program, scope: Scope, call: v.Call, callee: Type) -> LogS
     if position is None or (atom.receiver and atom.receiver.cls.module.name != "logging"):
         return None
     slip = _reserved_keys(program, scope, call, table) or _miscount(program, scope, call, position)
-    return slip if slip and not any(map(program.project.paths_with, _OWN_RECORDS)) else None
+    if slip is None or any(map(program.project.paths_with, _OWN_RECORDS)):
+        return None
+    return None if _may_be_own_logger(program, atom) else slip
+
+
+def _may_be_own_logger(program: Program, method: Function) -> bool:
+    """Whether a subclass of the project's gets between the call and the record's formatting."""
+    logger = method.receiver
+    return (logger is not None and not logger.exact) and any(
+        not heir.module.is_test
+        for name in (method.scopes[-1].name, *_ON_THE_WAY)
+        for heir in classes_with(program, name)
+        if is_subclass(program, heir, logger.cls)
+    )
 
 
 def _reserved_keys(

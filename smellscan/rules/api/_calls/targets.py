@@ -6,7 +6,9 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from smellscan.absence.hooks import may_change_class
 from smellscan.absence.library_search import is_handed_over_in_package, is_stubbed_apart, package_of
+from smellscan.absence.stores import is_remade
 from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
@@ -19,6 +21,7 @@ from smellscan.program.types.classes import (
     ancestry,
     is_protocol,
     is_typed_dict,
+    known_ancestors,
     metaclass,
 )
 from smellscan.program.types.descriptors import descriptor_of
@@ -103,9 +106,16 @@ def callee_refusal(
 def other_targets(program: Program, atom: Atom, *, is_shipped: bool = False) -> list[Target]:
     """What the call runs if the value is of a subclass, or of a class that fits its protocol."""
     holder = atom.receiver if type(atom) is Function else atom
-    if not isinstance(holder, (Instance, ClassValue)) or holder.exact:
+    if not isinstance(holder, (Instance, ClassValue)):
         return []
     cls, name = holder.cls, atom.scopes[-1].name if type(atom) is Function else "__call__"
+    own = [base for base in known_ancestors(program, cls) if base.module.in_project]
+    if own and (
+        is_remade(program, holder) or any(may_change_class(program, base, name) for base in own)
+    ):
+        return [UNKNOWN]
+    if holder.exact:
+        return []
     is_structural = is_protocol(program, cls)
     is_open = is_structural or type(atom) is ClassValue or cls.module.name in _ABSTRACT_MODULES
     if is_open and not cls.module.in_project:
