@@ -157,7 +157,10 @@ def _may_be_factory(program: Program, cls: Scope) -> bool:
 
 def _may_be_own_double(program: Program, scope: Scope, read: v.Attr) -> bool:
     """A test reads back what it has passed in, perhaps by a call that cannot be seen."""
-    is_held = scope.module.is_test and scope.get(scope.origin(read.base), v.Attr) is not None
+    is_held = scope.module.is_test and type(scope.values[scope.origin(read.base)]) in (
+        v.Attr,
+        v.Param,
+    )
     return is_held and any(cls.module is scope.module for cls in classes_with(program, read.name))
 
 

@@ -95,7 +95,10 @@ class _Run(Evaluator):
         if name in _USUAL_LOOK_UP:
             method = scope.get(call.func, v.Attr)
             is_usual = method is not None and scope.last_name(method.base) in ("super", "object")
-            return is_usual and scope.literal(call.args[-1] if call.args else NONE) is None
+            is_own = len(call.args) < 2 or scope.method_of_self(call.args[0]) is not None
+            return (
+                is_usual and is_own and scope.literal(call.args[-1] if call.args else NONE) is None
+            )
         if any(self._fails(one, depth + 1) for one in call.args):
             return True
         if name == "import_module" and call.args:

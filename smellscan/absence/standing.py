@@ -118,7 +118,7 @@ def _is_other_result(
 ) -> bool:
     """Whether callers agree on using, as another thing, a result that its body does not show."""
     function = called_for(program, scope, read.base)
-    if function is None or function.is_placeholder:
+    if function is None or function.header.returns == v.NONE or function.is_placeholder:
         return False
     if len(misfits) > max(len(fits), 1):
         return True

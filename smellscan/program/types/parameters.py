@@ -69,6 +69,10 @@ def _may_be_no_method(program: Program, function: Scope, owner: Scope) -> bool:
     first = function.header.parameters[0].name
     if own := _receiver_names(program, owner):
         return first not in own
+    bases = (base for base in known_ancestors(program, owner)[1:] if base.module.in_project)
+    inherited = next(filter(None, (_receiver_names(program, base) for base in bases)), None)
+    if inherited and first not in inherited:
+        return True
     decorators = function.header.decorators
     if first == "cls" and not all(is_standard(program, owner, one) for one in decorators):
         return True  # pydantic makes a class method of a validator by this very name

@@ -7,11 +7,12 @@ from smellscan.absence.doubts import is_interface
 from smellscan.absence.hooks import maker_of
 from smellscan.absence.judging import Outcome, judge
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.mock.specs import Spec, may_have, spec_at
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.resolution import Binding
+from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, known_ancestors, subclasses
@@ -80,6 +81,10 @@ def _read_only(program: Program, atom: Atom, target: v.Attr) -> Refusal | None:
     if getter := binding.defined:
         marks = [dotted_names(program, home, one) for one in getter.header.decorators]
         is_fixed = len(marks) == 1 and "builtins.property" in marks[0]
+        # Type checkers are often shown a property where something else stands at run time.
+        named = reference_symbols(program, home, getter.header.decorators[0]) if is_fixed else ()
+        is_shown = is_for_type_checkers(home, home.values[binding.id])
+        is_fixed = len(named) == 1 and not is_shown
         fault = "is a property without a setter"
     else:
         _, decorator = record_decorator(program, home) or ("", NONE)

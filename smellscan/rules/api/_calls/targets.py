@@ -116,6 +116,8 @@ def other_targets(program: Program, atom: Atom, *, is_shipped: bool = False) -> 
         return [UNKNOWN]
     if holder.exact:
         return []
+    if type(holder) is Instance and cls.full_name == "builtins.type" and name != "__call__":
+        return [UNKNOWN]  # a class's own method comes before that of `type`
     is_structural = is_protocol(program, cls)
     is_open = is_structural or type(atom) is ClassValue or cls.module.name in _ABSTRACT_MODULES
     if is_open and not cls.module.in_project:
@@ -229,7 +231,14 @@ def _parameters(program: Program, function: Scope) -> list[Parameter]:
 def _only_describes(program: Program, method: Scope) -> bool:
     """An empty method under a base that cannot be read may lack `self`, as in `zope.interface`."""
     bases = ancestry(program, method.owner) if method.owner else ()
-    return method.is_placeholder and any(
+    siblings = method.owner.children if method.owner else ()
+    is_listed = any(
+        one.kind == "function"
+        and one.is_placeholder
+        and not (one.header.parameters or one.header.decorators)
+        for one in siblings
+    )
+    return (method.is_placeholder or is_listed) and any(
         not isinstance(base, Scope) or (is_stubbed_apart(base) and not source_twins(program, base))
         for base in bases
     )
