@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from posixpath import dirname
+from posixpath import dirname, join
 from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from smellscan.core.patterns import regex
 from smellscan.environment.declared import (
     Declaration,
     read_declarations,
+    read_python_version,
     read_script_declaration,
     read_tool_names,
 )
@@ -22,8 +23,8 @@ from smellscan.environment.model import Need
 from smellscan.environment.pins import oldest_python
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 
@@ -149,9 +150,28 @@ def bounding(program: Program, module: Module) -> Declaration | None:
 
 def promised_version(program: Program, module: Module) -> tuple[int, int]:
     """The environment's Python, or the oldest that a file's project allows if that is newer."""
-    declaration = bounding(program, module) if module.in_project else None
-    oldest = oldest_python(declaration.python) if declaration else None
+    oldest = _oldest_promised(program, module) if module.in_project else None
     return max(program.libraries.environment.version, (3, oldest or 0))
+
+
+def _oldest_promised(program: Program, module: Module) -> int | None:
+    """By its manifest, else by `.python-version`, unless a manifest further up allows less."""
+    path, declaration = module.path, bounding(program, module)
+    if declaration and (oldest := oldest_python(declaration.python)):
+        return oldest
+    if not (chosen := _chosen_python(program, dirname(path))):
+        return None
+    around = (each for each in declarations_for(program, path) if is_inside(path, each.folder))
+    return oldest_python("||".join([chosen, *(each.python for each in around if each.python)]))
+
+
+@query(on_cycle="")
+def _chosen_python(program: Program, folder: str) -> str:
+    """What the nearest `.python-version` allows, as a specifier."""
+    data = program.project.read(join(folder, ".python-version"))
+    if data is None:
+        return _chosen_python(program, dirname(folder)) if folder else ""
+    return read_python_version(data)
 
 
 def declared_for(program: Program, path: str) -> dict[str, Requirement]:
@@ -258,17 +278,6 @@ def _locked_for_development(program: Program) -> frozenset[str]:
 def _is_build_hook(program: Program, path: str) -> bool:
     """Whether a `pyproject.toml` gives a file as the `path` of a hook, or as its build `script`."""
     return any(path in declaration.build_hooks for declaration in declarations(program))
-
-
-def absent_host(program: Program, module: Module) -> str:
-    """The package that loads a module as its plug-in, if that is not here."""
-    plugins = (one for declaration in declarations(program) for one in declaration.plugins)
-    for host in (host for host, name in plugins if name == module.name):
-        name = host.replace("-", "_").removesuffix("11")  # pytest's group is "pytest11"
-        is_here = program.libraries.find(name) or program.project.layout.anywhere(name)
-        if not is_here and not host.endswith("_scripts"):
-            return host
-    return ""
 
 
 @query(on_cycle=False)
