@@ -148,7 +148,7 @@ SLIPS = {
 GUESSES = {
     's3.put_object(Bucket="b", Key="k", Content=b"")': "use `Body`",
     's3.list_objects_v3(Bucket="b")': "did you mean `list_objects_v2` or `list_objects`?",
-    'boto3.client("verifiedaccess")': "did you mean `'verifiedpermissions'`?",
+    'boto3.client("verifiedaccess")': "use one of the values that it accepts",
     'ec2.delete_instance(InstanceId="i")': "did you mean `terminate_instances`?",
     'ec2.stop_instance(InstanceId="i")': "did you mean `stop_instances`?",
     'ec2.stop_instances(InstanceId="i")': "did you mean `InstanceIds`?",

@@ -176,13 +176,13 @@ CASES = {
         from shelf_extra import TokenCase
 
         def check(token: TokenCase, plain: Case):
-            token.client.credentials()  # subclass-member
+            token.client.credentials()
             token.client.password()  # error
-            plain.client.credentials()  # warning
+            plain.client.credentials()  # subclass-member
 
         class SignsIn:
             def sign_in(self):
-                self.client.credentials()  # subclass-member
+                self.client.credentials()
 
         class Orders(SignsIn, TokenCase): ...
         """,
@@ -196,7 +196,7 @@ CASES = {
                 query = query.filter()
             query.paginate()  # subclass-member
             database.session.rows().paginate()  # subclass-member
-            plain.query().paginate()  # warning
+            plain.query().paginate()  # subclass-member
         """,
     "settings name a subclass": """
         from shelf import storage
@@ -242,7 +242,7 @@ CASES = {
             return list(source.query())
 
         def use(source):
-            found(source).filter()  # note
+            found(source).filter()  # contradicted-annotation
             found(source).push()  # error
             listed(source).filter()  # error
         """,

@@ -116,8 +116,6 @@ def other_targets(program: Program, atom: Atom, *, is_shipped: bool = False) -> 
         return [UNKNOWN]
     if holder.exact:
         return []
-    if type(holder) is Instance and cls.full_name == "builtins.type" and name != "__call__":
-        return [UNKNOWN]  # a class's own method comes before that of `type`
     is_structural = is_protocol(program, cls)
     is_open = is_structural or type(atom) is ClassValue or cls.module.name in _ABSTRACT_MODULES
     if is_open and not cls.module.in_project:

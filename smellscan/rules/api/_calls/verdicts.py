@@ -69,6 +69,12 @@ def call_problem(
     method = scope.values[call.func]
     if type(method) is v.Attr and scope.last_name(method.base) == "super":
         return _super_problem(program, scope, method, shape)
+    if (
+        type(method) is v.Attr
+        and method.name == "__new__"
+        and Instance in map(type, type_of(program, scope, method.base))
+    ):
+        return None  # on what is only known to be a `type`, it is that class's own
     is_shipped = not scope.module.is_test
     first = shape_problem(program, callee[0], shape, is_shipped)
     if not (first and all(shape_problem(program, atom, shape, is_shipped) for atom in callee[1:])):
