@@ -38,17 +38,12 @@ def is_optional_by_design(program: Program, imports: list[MissingImport]) -> boo
         return True
     if all(_is_in_back_end(program, missing.scope) for missing in imports):
         return True
+    is_known = package in program.knowledge.load(Distributions).providers or (
+        normalised(package) in popular_packages(program)
+    )
     modules = {missing.scope.module for missing in imports}
     return all(map(_is_accessory, modules)) and (
-        is_well_known(program, package)
-        or any(_says_to_install(program, module, package) for module in modules)
-    )
-
-
-def is_well_known(program: Program, package: str) -> bool:
-    """Whether an import's name is that of a real package, and so no slip or invention."""
-    return package in program.knowledge.load(Distributions).providers or (
-        normalised(package) in popular_packages(program)
+        is_known or any(_says_to_install(program, module, package) for module in modules)
     )
 
 

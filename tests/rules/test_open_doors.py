@@ -161,21 +161,6 @@ def test_a_result_that_its_body_does_not_show_goes_by_its_uses(tmp_path, body, u
 
 
 @pytest.mark.parametrize(
-    ("package", "levels"), [("redis_om_lite", ["note"]), ("requests", []), ("billing", ["warning"])]
-)
-def test_an_import_in_a_function_is_optional_unless_it_is_a_slip(
-    tmp_path, environment, package, levels
-):
-    files = {
-        "shop/__init__.py": "",
-        "shop/billing.py": "",
-        "shop/views.py": f"def show():\n    import {package}\n",
-    }
-    result = scan_project(write_project(tmp_path, files), ["unknown-module"], python=environment)
-    assert [one.level for one in result.findings] == levels
-
-
-@pytest.mark.parametrize(
     ("source", "offered"),
     [
         ("import requests\ndef view(): return request.user", ""),

@@ -6,7 +6,6 @@ from smellscan.absence.absent_packages import (
     is_optional_by_design,
     is_side_door,
     is_tried,
-    is_well_known,
     start_of,
 )
 from smellscan.absence.futile import ALWAYS_FAILS
@@ -96,14 +95,7 @@ class UnknownModule(ProgramRule, ChangeRule):
             yield self.exempt(Absent.OPTIONAL, _location(missing))
         elif every[:1] == [missing] and not any(start_of(program, one) for one in every):
             others = [Evidence("also imported here", _location(one)) for one in every[1:4]]
-            # An import is put into a function so that only those who call it need the package.
-            is_lazy = all(one.scope.kind == "function" for one in every)
-            if not is_lazy or _mix_up(program, missing.package):
-                yield self._package_finding(program, missing, Level.WARNING, others)
-            elif is_well_known(program, missing.package):
-                yield self.exempt(Absent.OPTIONAL, _location(missing))
-            else:
-                yield self._package_finding(program, missing, Level.NOTE, others)
+            yield self._package_finding(program, missing, Level.WARNING, others)
 
     def _package_finding(
         self, program: Program, missing: MissingImport, level: Level, steps: list[Evidence]
@@ -200,22 +192,16 @@ def _better_path(program: Program, missing: MissingImport) -> str:
 
 
 def _package_help(program: Program, package: str) -> str:
-    known = program.knowledge.load(Distributions).providers.get(package)
-    if known and normalised(package) not in program.libraries.distributions():
-        return f"it comes from the package {known[0]}: declare and install that"
-    return _mix_up(program, package) or _NO_GUESSING
-
-
-def _mix_up(program: Program, package: str) -> str:
-    """The help, if something that is at hand was meant."""
     installed = program.libraries.distributions().get(normalised(package))
     modules = [one for one in installed.modules if not one.startswith("_")] if installed else []
     if modules:
         return f"the installed package {package} is imported as `{modules[0]}`"
+    known = program.knowledge.load(Distributions).providers.get(package)
+    if known:
+        return f"it comes from the package {known[0]}: declare and install that"
     for folder in program.project.layout.anywhere(package)[:1]:
         if not program.libraries.environment.serves(f"{folder}/{package}"):
             return f"`{folder}/{package}` is another project's: declare that as a dependency"
         return f"the project has `{folder}/{package}`: import it through its package"
-    is_real = is_well_known(program, package)
-    match = None if is_real else program.libraries.nearest_name(package, cutoff=0.85)
-    return f"did you mean `{match}`? If not, {_NO_GUESSING}" if match else ""
+    match = program.libraries.nearest_name(package, cutoff=0.85)
+    return f"did you mean `{match}`? If not, {_NO_GUESSING}" if match else _NO_GUESSING
