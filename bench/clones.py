@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from bench.tables import print_table
+from smellscan.engine.run.catalogue import rule_infos
 from smellscan.engine.scanner import Scanner
 
 _RULES = ("duplicate-logic", "reinvented-helper", "diverged-copies")
@@ -74,10 +75,13 @@ def _measure(files: dict[str, str], runs: int) -> tuple[int, float]:
         (root / "app").mkdir()
         for path, text in files.items():
             (root / path).write_text(text, encoding="utf-8")
+        # By family, since naming a rule also brings its preview findings.
+        family = (rule.name for rule in rule_infos() if rule.family == "structure")
+        settings = {"select": ["structure"], "ignore": [it for it in family if it not in _RULES]}
         seconds = []
         for _ in range(runs):
             start = time.process_time()
-            result = Scanner(root, overrides={"select": _RULES}, jobs=1, use_cache=False).scan()
+            result = Scanner(root, overrides=settings, jobs=1, use_cache=False).scan()
             seconds.append(time.process_time() - start)
     if result.failures:
         raise click.ClickException(result.failures[0])

@@ -85,7 +85,11 @@ class Rule:
         """What to yield for a finding on weak evidence: a note in preview, else an exemption."""
         if self.shows_preview:
             return msgspec.structs.replace(finding, level=Level.NOTE)
-        return Exemption(finding.location, self.name, PREVIEW)
+        return self.withheld(finding.location)
+
+    def withheld(self, location: Location) -> Exemption:
+        """What `tentative` gives outside preview, for a finding that is costly to work out."""
+        return Exemption(location, self.name, PREVIEW)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,9 @@
 import pytest
 from support import scan_project, write_project
 
+from smellscan.engine.run.catalogue import rule_infos
+
+RULES = {rule.name for rule in rule_infos() if rule.family == "structure"}
 STEPS = "".join(f"    total += {number}\n" for number in range(110))
 TEXT = "    print(total)\n" * 20
 AVERAGE = """\
@@ -25,8 +28,10 @@ SLUG = """\
 
 
 def levels(folder, rule, files):
+    """Those of a default scan: naming the rule would add its preview findings."""
     write_project(folder, {"app/__init__.py": "", **files})
-    return [finding.level for finding in scan_project(folder, [rule]).findings]
+    result = scan_project(folder, ["structure"], settings={"ignore": sorted(RULES - {rule})})
+    return [finding.level for finding in result.findings]
 
 
 @pytest.mark.parametrize(

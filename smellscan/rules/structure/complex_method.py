@@ -39,7 +39,6 @@ class Spared(Reason):
     FLAT_DISPATCH = "flat-dispatch"
     COPIED_OPTIONS = "copied-options"
     MIGRATION = "migration"
-    SHALLOW = "shallow"
     NOT_SHIPPED = "not-shipped"
     WAIVED = "waived"
 
@@ -71,6 +70,7 @@ class ComplexMethod(FileRule):
         complexity = 1 + sum(counts.values())
         if complexity <= limit:
             return
+        has_leeway = self.options.max_complexity is None
         if complexity - _dispatch_branches(node) <= limit:
             yield self.exempt(Spared.FLAT_DISPATCH, _name_location(node, file))
         elif complexity - _option_branches(node) <= limit:
@@ -79,8 +79,10 @@ class ComplexMethod(FileRule):
             return
         elif role_of_folder(file.path) is Role.MIGRATION:
             yield self.exempt(Spared.MIGRATION, _name_location(node, file))
-        elif self.options.max_complexity is None and (reason := _leeway(node, file)):
+        elif has_leeway and (reason := _leeway(node, file)):
             yield self.exempt(reason, _name_location(node, file))
+        elif has_leeway and not self.shows_preview and _is_shallow(node):
+            yield self.withheld(_name_location(node, file))
         else:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
@@ -96,14 +98,16 @@ def _leeway(function: Function, file: SourceFile) -> Spared | None:
     """Why a function over the default limit is seldom worth dividing, if it is."""
     if waives_size(file.lines[function.lineno - 1 : function.body[0].lineno]):
         return Spared.WAIVED
-    if role_of_folder(file.path) is not Role.SHIPPED:
-        return Spared.NOT_SHIPPED
+    return None if role_of_folder(file.path) is Role.SHIPPED else Spared.NOT_SHIPPED
+
+
+def _is_shallow(function: Function) -> bool:
+    """Whether it is a run of simple checks, which often reads well in order."""
     nodes = walk_statements(function.body, into_definitions=False)
     decisions = [node for node in nodes if isinstance(node, _NESTING)]
     tests = [node.test for node in decisions if isinstance(node, ast.If)]
     is_simple = sum(isinstance(test, ast.BoolOp) for test in tests) < _COMPOUND_SHARE * len(tests)
-    is_shallow = _tangle(function) < _TANGLE_PER_DECISION * len(decisions)
-    return Spared.SHALLOW if is_simple and is_shallow else None
+    return is_simple and _tangle(function) < _TANGLE_PER_DECISION * len(decisions)
 
 
 def _may_reach(limit: int, function: Function, file: SourceFile) -> bool:

@@ -101,7 +101,9 @@ class DuplicateLogic(ProgramRule):
         elif not more and self._is_frame(program, first) and _are_namesakes(program, first):
             reason = NotWorthIt.OWN_VERSIONS
         elif not more and not self._pays(program, first):
-            reason = NotWorthIt.LITTLE_GAIN
+            if not self.shows_preview:
+                return self.withheld(_locations(program, first[0].block)[0])
+            return self.tentative(self._finding(program, first, more, Level.NOTE))
         else:
             return self._finding(program, first, more, Level.NOTE)
         return self.exempt(reason, _locations(program, first[1].block)[0])

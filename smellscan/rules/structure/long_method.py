@@ -47,7 +47,6 @@ class Spared(Reason):
     NAMESPACE = "namespace"
     SCENARIO_TEST = "scenario-test"
     TABLE = "table"
-    BARELY_OVER = "barely-over"
     WAIVED = "waived"
 
 
@@ -120,7 +119,10 @@ class LongMethod(ProgramRule):
         if is_over or not has_leeway:
             parts = best_parts(function, weights)
         elif not (parts := _good_split(function, weights, work)):
-            return self.exempt(Spared.BARELY_OVER, function.name_location)
+            if not self.shows_preview:
+                return self.withheld(function.name_location)
+            parts = best_parts(function, weights)
+            return self.tentative(self._finding(function, weights, parts, Level.NOTE))
         # What is mostly in closures is divided already, and a script may be run only once.
         is_pressing = is_over and 2 * own > size and function.module.role is Role.SHIPPED
         is_clear = work > options.limit and _left(size, parts) <= _BULK * size

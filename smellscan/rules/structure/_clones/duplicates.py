@@ -71,7 +71,6 @@ class NotWorthIt(Reason):
     OWN_VERSIONS = "own-versions"
     SIBLING_OVERRIDES = "sibling-overrides"
     BOILERPLATE = "boilerplate"
-    LITTLE_GAIN = "little-gain"
 
 
 class DuplicateLimits(NamedTuple):
