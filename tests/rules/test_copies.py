@@ -400,7 +400,7 @@ def test_rescans_equal_fresh_scans_as_copies_and_cycles_come_and_go(tmp_path):
     write_project(tmp_path, {"app/__init__.py": ""})
     scanner, seen = make_scanner(tmp_path, ["structure"]), set()
     for _ in range(40):
-        text = f"from app import {rng.choice(names)}\n" * rng.randrange(2) + rng.choice(texts)
+        text = f"from app.{rng.choice(names)} import x\n" * rng.randrange(2) + rng.choice(texts)
         write_project(tmp_path, {f"app/{rng.choice(names)}.py": text})
         fresh = make_scanner(tmp_path, ["structure"], use_cache=False).scan().findings
         assert scanner.scan().findings == fresh

@@ -147,6 +147,32 @@ def test_god_manager(source, expected, tmp_path):
     assert levels(tmp_path, "god-manager", {"app/a.py": source}) == expected
 
 
+@pytest.mark.parametrize(("size", "expected"), [(40, []), (80, ["note"])])
+def test_a_mixin_does_not_hide_a_class_that_is_huge_by_itself(size, expected, tmp_path):
+    mixin = "class LogMixin:\n    def log(self):\n        print(self.a)\n"
+    source = mixin + hub(size, together).replace("Hub:", "Hub(LogMixin):")
+    assert levels(tmp_path, "god-manager", {"app/a.py": source}) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from app import b\ndef run():\n    return b.Part\n", []),
+        ("import app.b as b\ndef run(part: 'b.Part'): ...\n", []),
+        ("from __future__ import annotations\nfrom . import b\ndef run(part: b.Part): ...\n", []),
+        ("from app import b\ndef run(part: b.Part): ...\n", ["note"]),
+        ("from app import b\nclass Wheel(b.Part): ...\n", ["note"]),
+        ("from app import b\nclass Car:\n    wheel = b.Part()\n", ["note"]),
+        ("from app.b import Part\n", ["note"]),
+        ("from app.b import b\n", ["note"]),
+    ],
+    ids=["call", "quoted", "postponed", "annotation", "base", "class body", "name", "namesake"],
+)
+def test_import_cycle_needs_a_name_on_load(source, expected, tmp_path):
+    files = {"app/a.py": source, "app/b.py": "from app import a\nclass Part: ...\nb = Part()\n"}
+    assert levels(tmp_path, "import-cycle", files) == expected
+
+
 @pytest.mark.parametrize(
     ("settings", "expected"), [("", []), ("[rules.long-method]\nmax-statements = 75", ["note"])]
 )

@@ -134,6 +134,9 @@ class GodManager(ProgramRule):
             [*map(_group_evidence, groups), *map(_mixin_evidence, unit.mixins)],
             "move each stage of its work into a class" if groups[0].stays else advice,
         )
+        is_spread = unit.mixins and self.options.min_statements is None
+        if is_spread and _size(program, methods_of(unit.cls)) < _HUGE * self.options.limit:
+            return self.tentative(finding)  # a facade over topic mixins is mostly meant
         return replace(finding, level=level)
 
     def _bulk_level(self, program: Program, unit: _Unit, groups: list[Group]) -> Level | None:

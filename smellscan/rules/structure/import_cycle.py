@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
+from smellscan.dataflow.conditions.reachability import is_never_evaluated
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
+from smellscan.program.names.loading import target_of
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._loading import (
     Graph,
+    dependencies_of,
     import_location,
     imports_between,
     is_loaded_first,
@@ -33,7 +36,6 @@ class Spared(Reason):
     """See the rule's page."""
 
     LOADED_FOR_EFFECT = "loaded-for-effect"
-    DEEP_TANGLE = "deep-tangle"
 
 
 class _Cost(NamedTuple):
@@ -61,15 +63,13 @@ class ImportCycle(ProgramRule):
                     yield self.exempt(Spared.LOADED_FOR_EFFECT, place)
                 else:
                     needed[path].append(target)
-            yield from (self._finding(program, cycle) for cycle in _cycles(program, needed))
+            yield from (self._judge(program, cycle) for cycle in _cycles(program, needed))
 
-    def _finding(self, program: Program, graph: Any) -> Finding | Exemption:
-        import networkx
-
+    def _judge(self, program: Program, graph: Any) -> Finding | Exemption:
         edges = [edge for edge in graph.edges if _is_own(program, edge[0])]
         ways = set(_ways_to_undo(graph, set(edges), _MOST_CUTS))
         if not ways:
-            return self.exempt(Spared.DEEP_TANGLE, import_location(program, *min(edges)))
+            return self._deep_tangle(program, graph, min(edges))
         costs = {edge: _cost(program, *edge) for edge in sorted(frozenset().union(*ways))}
         (path, target), *others = min(
             (sorted(way, key=lambda edge: (costs[edge][:2], edge)) for way in ways),
@@ -80,6 +80,31 @@ class ImportCycle(ProgramRule):
                 cuts,
             ),
         )
+        also = [
+            Evidence(f"cut this import too: {_advice(costs[cut])}", import_location(program, *cut))
+            for cut in others
+        ]
+        rest = f"; with {counted(len(others), 'more cut')}, no cycle is left" if others else ""
+        advice = f"this import is the cheapest to cut: {_advice(costs[path, target])}{rest}"
+        finding = self._finding(program, graph, (path, target), advice, also)
+        is_fragile = any(_needs_name_on_load(program, *edge) for edge in graph.edges)
+        return finding if is_fragile else self.tentative(finding)
+
+    def _deep_tangle(self, program: Program, graph: Any, edge: _Edge) -> Finding | Exemption:
+        if not self.shows_preview:
+            return self.withheld(import_location(program, *edge))
+        advice = (
+            f"no {_MOST_CUTS} cuts undo this, so order the modules in layers and cut each import "
+            f"that leads upwards; to cut this one: {_advice(_cost(program, *edge))}"
+        )
+        return self.tentative(self._finding(program, graph, edge, advice, []))
+
+    def _finding(
+        self, program: Program, graph: Any, edge: _Edge, advice: str, also: list[Evidence]
+    ) -> Finding:
+        import networkx
+
+        path, target = edge
         name = program.project.layout.module_name
         cycle = [path, *networkx.shortest_path(graph, target, path)]
         way = " -> ".join(map(name, cycle))
@@ -87,16 +112,12 @@ class ImportCycle(ProgramRule):
         evidence = [
             Evidence(f"`{name(one)}` imports `{name(to)}`", import_location(program, one, to))
             for one, to in pairwise(cycle[1:])
-        ] + [
-            Evidence(f"cut this import too: {_advice(costs[cut])}", import_location(program, *cut))
-            for cut in others
         ]
-        rest = f"; with {counted(len(others), 'more cut')}, no cycle is left" if others else ""
         return self.finding(
             f"Modules import each other while they load: {way}{among}",
             import_location(program, path, target),
-            evidence=evidence,
-            help=f"this import is the cheapest to cut: {_advice(costs[path, target])}{rest}",
+            evidence=evidence + also,
+            help=advice,
             subject=name(target),
         )
 
@@ -136,13 +157,37 @@ def _is_loaded_for_effect(program: Program, path: str, target: str) -> bool:
     first = min((child.header.value for child in top.children), default=NONE)
     if first == NONE or any(scope is not top or at < first for scope, at in imports):
         return False
-    values = (value for _, value in top.each([at for _, at in imports], v.Imported))
-    stem = program.project.layout.module_name(target).rpartition(".")[2]
-    takes_names = any(value.name not in ("", stem) for value in values)
-    if takes_names and not is_loaded_first(program, path, target):
+    if _takes_names(program, path, target) and not is_loaded_first(program, path, target):
         return False
     names = tuple(_bound_name(top, at) for _, at in imports)
     return not any(_evaluates(scope, names) for scope in top.module.scopes)
+
+
+def _takes_names(program: Program, path: str, target: str) -> bool:
+    """Whether a file imports something out of a module, and not only the module as a whole."""
+    module = imports_between(program, path, target)[0][0].module
+    stem = program.project.layout.module_name(target).rpartition(".")[2]
+    return any(
+        load.name != stem or target_of(program, module, load._replace(name="")) == target
+        for load, to in dependencies_of(program, path).items()
+        if to == target and load.name
+    )
+
+
+def _needs_name_on_load(program: Program, path: str, target: str) -> bool:
+    """Whether an import can fail on a half-loaded module. Without one, any order loads."""
+    if _takes_names(program, path, target):
+        return True
+    imports = imports_between(program, path, target)
+    names = {_bound_name(scope, value_id) for scope, value_id in imports}
+    return any(
+        isinstance(value, (v.Local, v.Outer))
+        and value.name in names
+        and not is_never_evaluated(program, scope, value)
+        for scope in imports[0][0].module.scopes
+        if scope.kind in ("module", "class")
+        for value in scope.values
+    )
 
 
 def _ways_to_undo(graph: Any, cuttable: set[_Edge], most: int) -> Iterator[frozenset[_Edge]]:
