@@ -68,6 +68,12 @@ class Cache:
             self.has_grown = True
             write_entry(os.path.join(self._entries, name), _checksum(name, data) + data)
 
+    def discard(self, name: str) -> None:
+        """Remove an entry, if it is there."""
+        if self._entries is not None:
+            with suppress(OSError):
+                os.unlink(os.path.join(self._entries, name))
+
     def prune_if_due(self) -> None:
         """Bring both caches under their size limit, at most once an hour."""
         if self.folder is None or not self.has_grown:

@@ -108,7 +108,7 @@ class State(Struct, kw_only=True):
     checks: dict[str, dict[str, Check]] = {}  # by path, then by rule or `staleness.job_name`
     consulted: dict[str, dict[str, Consulted]] = {}  # for modules in `checks`: by path, then lane
     summaries: dict[str, tuple[bytes, bytes | None]] = {}  # a digest, and a mask; None if stale
-    keys: bytes = b""  # the `KeyIndex` of `files`, if one has been made
+    keys: dict[int, bytes] = {}  # the `KeyIndex` of `files`, if one has been made
     broken_pins: tuple[BrokenPin, ...] = ()  # every check rests on these
     is_complete: bool = False
 

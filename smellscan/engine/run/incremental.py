@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smellscan.core.versions import Version, version_of
 from smellscan.engine.cache.entries import key_of
 from smellscan.engine.cache.records import PASSED_OVER, FileRecord, State, Summary
+from smellscan.engine.cache.states import SavedState, copied
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.inputs import input_records
@@ -45,8 +45,9 @@ class Analysis:
     def __init__(self, context: Context, slot: str) -> None:
         self.context = context
         self._name = key_of("state", context.root, context.settings, slot)
-        saved = context.cache.load(self._name, State)
-        self.state = saved if saved and saved.key == context.key else self._empty_state()
+        self._saved = SavedState(context.cache, self._name)
+        saved = self._saved.load(context.key)
+        self.state = saved or self._empty_state()
         self._facts: dict[str, FileFacts] = {}  # of those in `state.files` that have been loaded
         self._keys: KeyIndex | None = None  # newer than `state.keys`, or the same
         self._program: Program | None = None
@@ -79,9 +80,7 @@ class Analysis:
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
         other._encode_keys()
-        self.state, self._keys = copy(other.state), None
-        for name in ("files", "others", "libraries", "checks", "consulted", "summaries"):
-            setattr(self.state, name, dict(getattr(other.state, name)))
+        self.state, self._keys = copied(other.state), None
         self._facts, self._program, self._is_saved = dict(other._facts), None, False
 
     def advance(
@@ -141,7 +140,7 @@ class Analysis:
     def __getstate__(self) -> dict[str, object]:
         """For a spawned worker, which builds a model of its own from the same facts."""
         kept = {name: value for name, value in vars(self).items() if name != "_reader"}
-        return kept | {"_program": None, "_progress": _unreported}
+        return kept | {"_program": None, "_saved": None, "_progress": _unreported}
 
     def save(self) -> None:
         """Keep the state for the next process, unless a file changed while it was being scanned."""
@@ -153,7 +152,7 @@ class Analysis:
             self._reset()
         elif not self._is_saved and not self._unsaved and not state.selection.failures:
             self._encode_keys()
-            self.context.cache.store(self._name, state)
+            self._saved.store(state)
             self._is_saved = True
 
     def program(self) -> Program:
@@ -298,7 +297,7 @@ class Analysis:
         self._facts.update({path: reading.facts for path, reading in readings.items()})
         state.is_complete = False
         if change is None:
-            state.keys, self._keys = b"", None
+            state.keys, self._keys = {}, None
             self._drop_results()
             return
         from smellscan.engine.run.staleness import mark_stale
@@ -332,7 +331,7 @@ class Analysis:
                 toggled = set(old.index if old else ()) ^ set(new.index if new else ())
                 keys.put(path, new, toggled)
                 change.add_keys(toggled)
-                self.state.keys = b""
+                self.state.keys = {}
             if old and new and before[path].is_reported == after[path].is_reported:
                 change.add_edit(path, old, new)
             else:

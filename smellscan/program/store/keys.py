@@ -11,21 +11,22 @@ from smellscan.facts.shapes import probes_for
 
 MODULE_KEYS = "module:"  # as a key, it stands for the set of all such keys
 _BUCKETS = 2039
+_FILES = -1  # the place of the list of files among the encoded buckets
 _Bucket = dict[str, list[int]]
 _decode_bucket = msgspec.msgpack.Decoder(_Bucket).decode
 
 
-class _Stored(Struct, array_like=True):
+class _Files(Struct, array_like=True):
     paths: list[str] = []  # a file is known by its place here
     shapes: list[bytes] = []
-    buckets: dict[int, bytes] = {}
 
 
 class KeyIndex:
     """A hash table whose buckets stay encoded until they are needed."""
 
-    def __init__(self, encoded: bytes = b"") -> None:
-        self._stored = msgspec.msgpack.decode(encoded, type=_Stored) if encoded else _Stored()
+    def __init__(self, encoded: Mapping[int, bytes] | None = None) -> None:
+        self._encoded = encoded or {}
+        self._stored = msgspec.msgpack.decode(encoded[_FILES], type=_Files) if encoded else _Files()
         self._numbers = {path: number for number, path in enumerate(self._stored.paths)}
         self._buckets: dict[int, _Bucket] = {}
         self._found: dict[str, Sequence[str]] = {}
@@ -43,11 +44,10 @@ class KeyIndex:
             index._bucket(key)[key] = numbers
         return index
 
-    def encoded(self) -> bytes:
-        """What makes it again."""
-        for place, bucket in self._buckets.items():
-            self._stored.buckets[place] = msgspec.msgpack.encode(bucket)
-        return msgspec.msgpack.encode(self._stored)
+    def encoded(self) -> dict[int, bytes]:
+        """What makes it again, in parts of which an edit alters few."""
+        opened = {_FILES: self._stored, **self._buckets}
+        return {**self._encoded, **{at: msgspec.msgpack.encode(one) for at, one in opened.items()}}
 
     def paths(self, key: str) -> Sequence[str]:
         """The files that have a key, sorted."""
@@ -95,6 +95,6 @@ class KeyIndex:
         place = crc32(name.encode(errors="replace")) % _BUCKETS
         bucket = self._buckets.get(place)
         if bucket is None:
-            encoded = self._stored.buckets.get(place)
+            encoded = self._encoded.get(place)
             bucket = self._buckets[place] = _decode_bucket(encoded) if encoded else {}
         return bucket
