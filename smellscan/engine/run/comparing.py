@@ -8,10 +8,11 @@ from smellscan.core.finding import Finding
 from smellscan.core.versions import Version, content_digest, version_of
 from smellscan.engine.cache.entries import key_of
 from smellscan.engine.cache.records import FileRecord, Outcome
-from smellscan.engine.findings.identity import Identity, code_digest, match
+from smellscan.engine.findings.identity import Identity, code_digest, identities, known, match
 from smellscan.engine.findings.suppression import Use
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
+from smellscan.engine.run.results import lines_in
 from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.engine.sources.revisions import GitSnapshot
 from smellscan.engine.sources.snapshots import StampedSnapshot
@@ -25,7 +26,7 @@ class Base(NamedTuple):
     snapshot: GitSnapshot
     changed: tuple[str, ...]
     files: Mapping[str, FileRecord]
-    findings: list[Identity]
+    findings: list[Finding]
     compared: Outcome  # of the change rules
     old_gaps: set[tuple[str, str]]
     added_comments: set[Use]
@@ -68,6 +69,36 @@ def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) 
     if collector.findings:
         collector.findings = with_symbols(collector.findings, after.program().project.module)
     return collector.outcome(Outcome)
+
+
+def found_before(
+    base: Base, findings: Sequence[Finding], files: Mapping[str, FileRecord], now: StampedSnapshot
+) -> list[Finding]:
+    """Those that a base accounts for. A file with the same text and findings need not be read."""
+    old, new = _by_path(base.findings), _by_path(findings)
+    same = {
+        path
+        for path in new.keys() & files.keys() & base.files.keys()
+        if old.get(path) == new[path]
+        and base.files[path].version.digest == files[path].version.digest
+    }
+    earlier, rest = (
+        [one for one in side if one.location.path not in same] for side in (base.findings, findings)
+    )
+    indexes = known(
+        identities(earlier, lines_in(base.snapshot, base.files)),
+        identities(rest, lines_in(now, files)),
+        set(now.files()),
+        reworded=False,
+    )
+    return [one for one in findings if one.location.path in same] + [rest[at] for at in indexes]
+
+
+def _by_path(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    found: dict[str, list[Finding]] = {}
+    for finding in findings:
+        found.setdefault(finding.location.path, []).append(finding)
+    return found
 
 
 def untouched_gaps(earlier: Iterable[Finding], paths: Sequence[str]) -> set[tuple[str, str]]:

@@ -15,7 +15,7 @@ from smellscan.core.result import Graph, ScanResult
 from smellscan.core.wording import by_reason
 from smellscan.engine.cache.records import FileRecord, Outcome, State
 from smellscan.engine.findings.assembly import Report, assemble, assemble_parts
-from smellscan.engine.findings.identity import Identity, Lines, identities, known
+from smellscan.engine.findings.identity import Identity, identities, known
 from smellscan.engine.findings.suppression import Use
 from smellscan.engine.request import Gate, Request
 from smellscan.engine.run.incremental import Analysis
@@ -227,6 +227,7 @@ class Scan:
         return f"no Python file to check in {place}: {cause}"
 
     def _scan_change(self) -> ScanResult:
+        from smellscan.engine.run.comparing import found_before
         from smellscan.engine.sources import history
         from smellscan.engine.sources.revisions import Repository
 
@@ -279,8 +280,11 @@ class Scan:
             gap for gap in report.open_gaps if (gap.location.path, gap.subject) not in old_gaps
         ]
         # What moved together with the setting that hides it is old under the later gate only.
-        olds = [base.findings for base in (*bases, *(self._again.bases if self._again else ()))]
-        return self._result(report, olds, {one.sort_key() for one in compared.findings})
+        olds = (*bases, *(self._again.bases if self._again else ()))
+        always_new = {one.sort_key() for one in compared.findings}
+        findings = [one for one in report.findings if one.sort_key() not in always_new]
+        matched = [found_before(base, findings, self.records(), self.snapshot) for base in olds]
+        return self._result(report, {one.fingerprint for one in chain(*matched)})
 
     def _compare(self, earlier: GitSnapshot, commit: str) -> Base:
         from smellscan.engine.run import comparing
@@ -299,8 +303,7 @@ class Scan:
                 gone, new = comparing.changed_comments(base, current, paths)
                 dropped, added = dropped | gone, added | new
         before = self._assemble(void=dropped if self._again else (), slot="base")
-        files = self.records("base")
-        findings = identities(before.findings, lines_in(earlier, files))
+        files, findings = self.records("base"), before.findings
         for part in self._parts:
             part.analysis("base").save()
         old_gaps = comparing.untouched_gaps(before.gaps, paths)
@@ -333,35 +336,15 @@ class Scan:
         base.check()
         return base
 
-    def _result(
-        self,
-        report: Report,
-        olds: Sequence[Sequence[Identity]] = (),
-        always_new: Collection[object] = (),
-    ) -> ScanResult:
-        records = self.records()
+    def _result(self, report: Report, in_bases: Collection[str] = ()) -> ScanResult:
+        """`in_bases` are the fingerprints of the findings that a base has."""
+        records, old_ones = self.records(), set(in_bases)
         lines_of = lines_in(self.snapshot, records)
         self.gaps = report.gaps
-        old_ones = self._known(report, olds, always_new, lines_of)
+        if self._accepted:
+            present = identities(report.findings, lines_of)
+            indexes = known(self._accepted, present, self.listed, reworded=True)
+            matched = [report.findings[at] for at in indexes]
+            self.only_in_baseline = [one for one in matched if one.fingerprint not in old_ones]
+            old_ones.update(one.fingerprint for one in matched)
         return result_of(self, report, old_ones, records, lines_of)
-
-    def _known(
-        self,
-        report: Report,
-        olds: Sequence[Sequence[Identity]],
-        always_new: Collection[object],
-        lines_of: Lines,
-    ) -> set[str]:
-        """The fingerprints of the findings that a base or the baseline has."""
-        old_ones: set[str] = set()
-        for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
-            if earlier:
-                findings = [one for one in report.findings if one.sort_key() not in exempt]
-                present, reworded = identities(findings, lines_of), earlier is self._accepted
-                indexes = known(earlier, present, self.listed, reworded=reworded)
-                matched = [
-                    findings[at] for at in indexes if findings[at].fingerprint not in old_ones
-                ]
-                old_ones.update(finding.fingerprint for finding in matched)
-                self.only_in_baseline = matched if reworded else []
-        return old_ones

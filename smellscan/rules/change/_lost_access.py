@@ -25,7 +25,8 @@ def lost_declared_guards(pairing: Pairing, old: Scope, new: Scope) -> list[Guard
     """Those that a function's header or a class has lost, with nothing in their place."""
     if old.kind == "function" and _header_text(old) == _header_text(new):
         return []
-    return _difference(pairing, _declared(pairing.before, old), _declared(pairing.after, new))
+    had = _declared(pairing.before, old)
+    return _difference(pairing, had, _declared(pairing.after, new)) if had else []
 
 
 def lost_router_guards(
