@@ -40,7 +40,9 @@ class Masks(Struct):
         """Most of a mask is zeros."""
         tables = [{name: packed(mask) for name, mask in rows.items()} for rows in astuple(self)]
         union = reduce(or_, [*self.of_checks.values(), *self.of_scope_checks.values()], 0)
-        return Consulted(packed(union), zlib.compress(msgspec.msgpack.encode(tables), 1))
+        packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+        data = packer.compress(msgspec.msgpack.encode(tables)) + packer.flush()
+        return Consulted(packed(union), data)
 
 
 def job_name(rule: str, section: str) -> str:
