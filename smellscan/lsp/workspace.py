@@ -20,6 +20,7 @@ from smellscan.engine.cache.records import SYNTAX_ERROR
 from smellscan.engine.request import Request
 from smellscan.engine.run.catalogue import input_suffixes
 from smellscan.engine.run.gates import enclosing
+from smellscan.engine.run.runtime import get_ready
 from smellscan.engine.scanner import Scanner
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.engine.sources.roots import find_root, is_project, top_of
@@ -80,6 +81,8 @@ class Workspace:
             first = [path for path in edited if path.is_relative_to(root)]
             if first or not state.is_only_edits or known != set(self._scanners):
                 self._check_project(root, first, state)
+        if not state.is_outdated():
+            get_ready()
 
     def _update_drafts(self, documents: Iterable[Document]) -> None:
         drafts = {}

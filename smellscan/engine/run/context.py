@@ -50,6 +50,7 @@ class Context:
         self.libraries = Libraries(environment, cache.folder)
         self.key = key_of(results_version(), self.settings, self.libraries.fingerprint(), held)
         self._versions: dict[bytes, Version] = {}
+        self._verified: Mapping[bytes, Version] = {}  # at the start of this scan
         self._project_folder = os.path.join(root, "")
 
     @staticmethod
@@ -84,7 +85,10 @@ class Context:
 
     def has_current_libraries(self) -> bool:
         """Whether all that this process has read of the installed packages is as it was."""
-        return self.restamped(self.library_versions(), {}) is not None
+        self._verified = {}
+        current = self.restamped(self.library_versions(), {})
+        self._verified = current or {}
+        return current is not None
 
     def restamped(
         self, versions: Mapping[bytes, Version], verified: Mapping[bytes, Version]
@@ -92,7 +96,7 @@ class Context:
         """Some installed files and folders with today's stamps; None if any has other content."""
         current = {}
         for encoded, known in versions.items():
-            now = verified.get(encoded)
+            now = verified.get(encoded) or self._verified.get(encoded)
             if now is None:
                 path = os.fsdecode(encoded)
                 own = None if known.stamp else self._of_own_folder(path)

@@ -53,6 +53,8 @@ class Analysis:
         self._program: Program | None = None
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
+        self._first: Collection[str] = ()
+        self._unmarked: list[Callable[[], None]] = []  # what `mark_stale` has put off
         self._handwritten: Collection[str] = ()
         self._progress: Progress = _unreported
 
@@ -90,17 +92,20 @@ class Analysis:
         progress: Progress | None,
         unsaved: Collection[str] = (),
         beside: Analysis | None = None,
+        first: Collection[str] = (),
     ) -> None:
         """Move to a snapshot: read what has changed, and drop the results that it may affect.
 
         `beside` is the other side of a change, and is up to date. Both trust the same packages.
+        `first` are the files that `check` will be asked to begin with.
         """
+        self._finish_marking()
         if self._program:  # it may remember files that only a graph or a change rule has read
             read = self.snapshot.seen.items()
             unknown = {path: version for path, version in read if path not in self.state.files}
             self.state.others = unknown | self.state.others
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
-        self._handwritten = sources.named
+        self._handwritten, self._first = sources.named, first
         self._progress = progress or _unreported
         try:
             self._advance(snapshot, sources, beside)
@@ -121,6 +126,7 @@ class Analysis:
                 checker.check_files(first)
                 self._read_inputs()
                 on_first()
+            self._finish_marking()
             checker.check_everything(self._progress)
             self._read_inputs()
             return
@@ -176,6 +182,11 @@ class Analysis:
         missing = {path: files[path].version for path in paths if path not in self._facts}
         self._facts.update({path: one.facts for path, one in self._read(missing).items()})
         return {path: self._facts[path] for path in paths}
+
+    def _finish_marking(self) -> None:
+        while self._unmarked:
+            self._unmarked[-1]()
+            self._unmarked.pop()
 
     def _key_index(self) -> KeyIndex:
         from smellscan.program.store.keys import KeyIndex
@@ -304,7 +315,8 @@ class Analysis:
 
         if self._program:  # those that only a graph or a change rule has asked for
             state.summaries = self._program.tracker.take_summaries() | state.summaries
-        mark_stale(state, change, changed.difference(change.edits))
+        replaced = changed.difference(change.edits)
+        self._unmarked.append(mark_stale(state, change, replaced, self._first))
         if self._program:
             self._program.project.update(self.snapshot, changed, change)
 

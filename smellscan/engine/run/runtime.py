@@ -31,9 +31,7 @@ def analysis_mode() -> Iterator[None]:
     was_collecting = gc.isenabled()
     gc.disable()
     _keep_freed_memory()
-    if _live_blocks and sys.getallocatedblocks() > _live_blocks[0] * _GROWTH_BEFORE_COLLECTING:
-        gc.collect()
-        _live_blocks.clear()
+    _collect_if_grown()
     try:
         with deep_recursion():
             yield
@@ -46,6 +44,19 @@ def analysis_mode() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+def get_ready() -> None:
+    """Do between scans what would otherwise come before the next one's first findings."""
+    for tracker in list(_models.values()):
+        tracker.forget(0)  # drops nothing, but sorts the new answers by what they consulted
+    _collect_if_grown()
+
+
+def _collect_if_grown() -> None:
+    if _live_blocks and sys.getallocatedblocks() > _live_blocks[0] * _GROWTH_BEFORE_COLLECTING:
+        gc.collect()
+        _live_blocks.clear()
 
 
 def make_room_for(name: str, tracker: Tracker) -> None:

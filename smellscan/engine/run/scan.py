@@ -103,9 +103,11 @@ class Scan:
     def read(self) -> list[Analysis]:
         """Bring the facts up to date, and run no program rule."""
         self.sources = self._discover(self.snapshot, "current")
-        unsaved = self.request.unsaved if self.snapshot is self.disk else ()
+        request = self.request
+        unsaved = request.unsaved if self.snapshot is self.disk else ()
         for part, sources in self._divided(self.sources, "current"):
-            part.analysis().advance(self.snapshot, sources, self.request.progress, unsaved)
+            analysis = part.analysis()
+            analysis.advance(self.snapshot, sources, request.progress, unsaved, first=request.first)
         return self.analyses
 
     def run(self) -> ScanResult:

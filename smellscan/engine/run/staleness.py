@@ -1,8 +1,8 @@
 """Keeps what the checks of each module consulted, and marks those that a change makes stale."""
 
 import zlib
-from collections.abc import Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
+from functools import partial, reduce
 from operator import or_
 
 import msgspec
@@ -55,20 +55,25 @@ def rule_of(name: str) -> str:
     return name.partition("\0")[0]
 
 
-def mark_stale(state: State, change: Change, replaced: set[str]) -> None:
-    """`replaced` are the files that have changed throughout."""
-    plans = state.selection.plans
-    later = {}
-    for path, checks in state.checks.items():
-        if path in state.inputs or path not in replaced:
-            stale = [
-                name
-                for name, check in checks.items()
-                if _is_stale(check, plans[rule_of(name)], change)
-            ]
-            stale += _stale_jobs(path, state.consulted.get(path, {}), plans, change)
-            later[path] = checks | {name: _due(name, checks.get(name)) for name in stale}
-    state.checks = later
+def mark_stale(
+    state: State, change: Change, replaced: set[str], first: Collection[str] = ()
+) -> Callable[[], None]:
+    """`replaced` are the files that have changed throughout.
+
+    If some files are to be reported on `first`, the checks that have no bearing on them are
+    marked only when the result is called.
+    """
+    state.checks = {
+        path: checks
+        for path, checks in state.checks.items()
+        if path in state.inputs or path not in replaced
+    }
+    later = {
+        path
+        for path, checks in (state.checks.items() if first else ())
+        if path not in first and not _reports_on(checks, first)
+    }
+    _mark_checks(state, change, state.checks.keys() - later)
     summaries = state.summaries = dict(state.summaries)
     touched = change.touched_files()
     for key, (digest, mask) in list(summaries.items()):
@@ -76,6 +81,23 @@ def mark_stale(state: State, change: Change, replaced: set[str]) -> None:
             del summaries[key]
         elif file_mask(path_of(key)) & touched or (mask and change.meets(int.from_bytes(mask))):
             summaries[key] = digest, None
+    return partial(_mark_checks, state, change, later)
+
+
+def _reports_on(checks: Mapping[str, Check], paths: Collection[str]) -> bool:
+    return any(one.location.path in paths for check in checks.values() for one in check.findings)
+
+
+def _mark_checks(state: State, change: Change, paths: Set[str]) -> None:
+    plans = state.selection.plans
+    for path in paths & state.checks.keys():
+        checks = state.checks[path]
+        stale = [
+            name for name, check in checks.items() if _is_stale(check, plans[rule_of(name)], change)
+        ]
+        stale += _stale_jobs(path, state.consulted.get(path, {}), plans, change)
+        if stale:
+            state.checks[path] = checks | {name: _due(name, checks.get(name)) for name in stale}
 
 
 def _due(name: str, check: Check | None) -> Check:
