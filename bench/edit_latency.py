@@ -22,7 +22,7 @@ from bench.tables import print_table
 from smellscan.lsp.session import DEBOUNCE_SECONDS
 
 _FILES = 60
-_LONG_SESSION, _EDITS_PER_ROW = 1000, 100
+_LONG_SESSION, _EDITS_PER_ROW, _EDITS_PER_READING = 1000, 100, 50
 _PATIENCE_SECONDS = 300
 _FAULT = "import json; json.not_a_member"
 
@@ -99,6 +99,7 @@ def _median_and_95th(values: list[float]) -> tuple[float, float]:
 def edit_memory(project: Project, scratch: Path) -> None:
     """Print the most that the server holds in each stretch of a long run of the same edits."""
     held = asyncio.run(_megabytes(project, scratch))
+    print()
     rows = [
         [f"{start + 1} to {start + _EDITS_PER_ROW}", max(held[start : start + _EDITS_PER_ROW])]
         for start in range(0, _LONG_SESSION, _EDITS_PER_ROW)
@@ -119,11 +120,15 @@ async def _times(project: Project, scratch: Path) -> dict[str, list[tuple[float,
 async def _megabytes(project: Project, scratch: Path) -> list[int]:
     chance = random.Random(0)
     held: list[int] = []
+    start = time.perf_counter()
     async with _session(project, scratch) as (editor, paths):
         (server,) = psutil.Process().children()
         while len(held) < _LONG_SESSION:
             async for _ in _visit(editor, chance.choice(paths), chance):
                 held.append(round(server.memory_info().rss / 1e6))
+                if len(held) % _EDITS_PER_READING == 0:
+                    seconds = time.perf_counter() - start
+                    print(f"{len(held):,} edits: {held[-1]:,} MB, {seconds:.0f} s", flush=True)
     return held
 
 
