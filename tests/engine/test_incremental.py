@@ -101,6 +101,34 @@ class TestWhatIsRedone:
         assert early == [([("b.py", 1, "sample-print")], ["b.py"])]
         assert self.scan(project) == tuple(places(scanner.scan())) == self.CLEAN
 
+    def test_a_scan_that_stops_after_the_first_files_loses_no_work(self, project):
+        scanner = make_scanner(project, self.RULES)
+        scanner.scan()
+        unsaved = {"b.py": "y = 1\n"}
+        with pytest.raises(ZeroDivisionError):
+            scanner.scan(Request(unsaved=unsaved, first=("b.py",), on_first=lambda result: 1 / 0))
+        assert tuple(places(scanner.scan(Request(unsaved=unsaved)))) == self.BROKEN
+
+    @pytest.mark.parametrize("fate", ["kept", "lost", "of another copy"])
+    def test_an_edit_is_saved_as_a_patch(self, project, own_cache, checked, fate):
+        self.scan(write_project(project, {"gone.py": "print()\n"}))
+        whole = {path: path.read_bytes() for path in (own_cache / "projects").iterdir()}
+        (project / "gone.py").unlink()
+        assert self.scan(write_project(project, {"b.py": "y = 1\n"})) == self.BROKEN
+        (patch,) = (own_cache / "projects").glob("*-patch")
+        copy, saved = patch.with_name(patch.name.removesuffix("-patch")), patch.read_bytes()
+        assert copy.read_bytes() == whole[copy]
+        if fate == "lost":
+            patch.unlink()
+        elif fate == "of another copy":
+            copy.unlink()
+            self.scan(write_project(project, {"a.py": ""}))
+            patch.write_bytes(saved)
+            write_project(project, dict(self.FILES[:1]))
+        checked.clear()
+        assert self.scan(project) == self.BROKEN
+        assert bool(checked) == (fate != "kept")
+
     def test_a_replaced_model_is_freed_before_the_next_grows(self, tmp_path, monkeypatch):
         def count_models(result):
             models = (one for one in gc.get_objects() if type(one) is Program)

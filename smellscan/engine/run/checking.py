@@ -34,6 +34,7 @@ from smellscan.rules.base import ProgramRule
 # Each process works out for itself what its checks have in common, so a small share does not pay.
 _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
+_FILES_FOR_TWO = 8
 _FORKS_PER_SPAWN = 5  # in cost: a spawned worker imports the rules, and starts with no answers
 _LANES_PER_WORKER = 8
 # Families and rules that need few types, but files from all over the project or a large import.
@@ -153,8 +154,9 @@ class Checker:
         if not can_fork():
             return max(load // (share * _FORKS_PER_SPAWN), 1)
         # The few rules that an edit makes stale in a file are the ones that take long.
-        touched = sum(lines.get(path, 0) for path in {task.path for task in tasks})
-        return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
+        touched = [lines.get(path, 0) for path in {task.path for task in tasks}]
+        is_spread = len(touched) >= _FILES_FOR_TWO and sum(touched) >= _LINES_FOR_TWO
+        return max(load // share, 2 if is_spread else 1)
 
     def _lane(self, rule: str) -> str:
         return "apart" if {rule, self._rules.plans[rule].family} & _APART else ""

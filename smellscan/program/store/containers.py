@@ -90,7 +90,7 @@ class WatchedFacts:
         return getattr(self._module.plain_facts, name)
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=4096)
 def _aspect_of(key: str, mask_of: Callable[[str], Mask] = holders_mask) -> Mask:
     if key.startswith(WHOLE_FILE_KEYS):
         return 0
