@@ -78,6 +78,8 @@ def _decorated(program: Program, function: Scope) -> tuple[EntryPoint, ...]:
 
 
 def _registered(program: Program, function: Scope) -> Iterator[EntryPoint]:
+    if "property" in function.decorator_names:  # its name is everywhere, and never stands for it
+        return
     view = function.owner if function.owner and function.name in HANDLERS else function
     for scope in _registrars_of(program, view.name):
         yield from _registered_in(program, scope).get(function, ())
