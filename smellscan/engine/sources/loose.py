@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -32,6 +31,8 @@ def loose_root(start: Path, files: Sequence[Path]) -> Path:
 
 def _may_be_project(folder: Path) -> bool:
     """Unrelated code lies side by side in these, and too much of it to read."""
+    import tempfile  # slow, and most scans are of a project
+
     shared = (os.path.expanduser("~"), tempfile.gettempdir())
     is_shared = any(Path(os.path.realpath(one)).is_relative_to(folder) for one in shared)
     return not is_shared and folder != folder.parent and folder.name not in _LIBRARY_FOLDERS
