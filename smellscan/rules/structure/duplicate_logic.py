@@ -18,13 +18,18 @@ from smellscan.rules.structure._clones.duplicates import (
     NotWorthIt,
     duplicates_from,
 )
+from smellscan.rules.structure._clones.homes import known_name
 from smellscan.rules.structure._clones.index import scope_at
-from smellscan.rules.structure._clones.steps import Block, literals_in, span, steps_at, steps_in
+from smellscan.rules.structure._clones.steps import Block, span, steps_at, steps_in
 from smellscan.rules.structure._clones.worth import (
     are_siblings,
     calls_own_versions,
     closure_tokens,
+    is_whole_body,
+    parameter_count,
+    result_count,
     substance,
+    varying_literals,
 )
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
@@ -41,6 +46,13 @@ _DENSE_TOKENS = 5  # for each statement of the minimum, which makes up for one d
 _MANY = 10  # copies, which make up for one too
 _FEW_LITERALS = 2
 _PARAMETERISED_EXTRA = 4  # further working statements that make up for changed literals
+_IDENTICAL = 0.9  # of a short copy's tokens; under that, its literals are its substance
+_MOSTLY_IDENTICAL = 2 / 3
+_HABIT = 4  # copies, among which a function pays even if it takes their literals
+_NARROW = 6  # values that pass into and out of a short block
+_FEW_INPUTS = 2
+_MOST_RESULTS = 5
+_WEIGHTY_TOKENS = 6  # for each statement that a warning needs
 
 
 class DuplicateLogic(ProgramRule):
@@ -78,14 +90,18 @@ class DuplicateLogic(ProgramRule):
     def _verdict(self, program: Program, groups: list[Group]) -> Finding | Exemption:
         """Weighed after grouping, so that what is spared never regroups into other findings."""
         first, *more = groups
-        if any(self._is_plain(program, group) for group in groups):
-            return self._finding(program, first, more, Level.WARNING)
+        plain = [(group, copy) for group in groups if (copy := self._plain_copy(program, group))]
+        if plain:
+            is_weighty = any(self._is_weighty(program, group[0], copy) for group, copy in plain)
+            return self._finding(program, first, more, Level.WARNING if is_weighty else Level.NOTE)
         if not any(self._is_logic(program, group) for group in groups):
             reason = NotWorthIt.BOILERPLATE
         elif not more and _are_back_ends(program, first):
             reason = NotWorthIt.SIBLING_OVERRIDES
         elif not more and self._is_frame(program, first) and _are_namesakes(program, first):
             reason = NotWorthIt.OWN_VERSIONS
+        elif not more and not self._pays(program, first):
+            reason = NotWorthIt.LITTLE_GAIN
         else:
             return self._finding(program, first, more, Level.NOTE)
         return self.exempt(reason, _locations(program, first[1].block)[0])
@@ -97,15 +113,35 @@ class DuplicateLogic(ProgramRule):
         for copy in group[1:SHOWN_COPIES]:
             shared = substance(program, group[0].block, copy.block)
             is_long = shared.working >= least + _PARAMETERISED_EXTRA
-            is_much = is_long or shared.tokens >= _DENSE_TOKENS * least or len(group) >= _MANY
+            is_dense = shared.tokens - shared.verbatim >= _DENSE_TOKENS * least  # keywords aside
+            is_much = is_long or is_dense or len(group) >= _MANY
             is_alike = is_long or shared.verbatim >= least or shared.varying <= _FEW_LITERALS
             is_logic = is_alike and shared.decisions + is_much >= _LOGIC
             if (is_logic and is_shipped) or shared.verbatim >= 2 * least:
                 return True
         return False
 
-    def _is_plain(self, program: Program, group: Group) -> bool:
-        """Whether shipped files repeat logic nearly word for word, or at length."""
+    def _pays(self, program: Program, group: Group) -> bool:
+        """Whether copies are large or many, or are one procedure with a narrow way in and out."""
+        least = self.options.min_statements
+        first, *others = group[:SHOWN_COPIES]
+        for copy in others:
+            shared = substance(program, first.block, copy.block)
+            is_close = shared.identical >= _MOSTLY_IDENTICAL
+            is_large = shared.verbatim >= (2 if is_close else 3) * least
+            if is_large or len(group) + (copy.same >= 2 * least) >= _HABIT:
+                return True
+            passed = parameter_count(program, copy.block, first.block)
+            if is_close and passed <= _FEW_INPUTS and is_whole_body(program, copy.block):
+                return True
+            is_loop = shared.loops and shared.working >= least - 1
+            is_one = is_loop or shared.identical >= _IDENTICAL
+            if is_one and passed + result_count(program, copy.block) <= _NARROW:
+                return True
+        return False
+
+    def _plain_copy(self, program: Program, group: Group) -> Copy | None:
+        """One by which shipped files repeat logic nearly word for word, or at length."""
         least = self.options.warning_statements
         first, *others = group[:SHOWN_COPIES]
         for copy in others:
@@ -115,8 +151,20 @@ class DuplicateLogic(ProgramRule):
                 is_close = shared.verbatim >= max(least, 0.75 * copy.same)
                 is_much = is_close or shared.verbatim >= 1.5 * least
                 if is_much and shared.decisions - shared.lookups >= _LOGIC:
-                    return not self._is_frame(program, group)
-        return False
+                    return None if self._is_frame(program, group) else copy
+        return None
+
+    def _is_weighty(self, program: Program, model: Copy, copy: Copy) -> bool:
+        """Whether there is enough identical text to outweigh the call that would replace it."""
+        shared = substance(program, model.block, copy.block)
+        least = _WEIGHTY_TOKENS * self.options.warning_statements
+        if shared.tokens >= 2 * least:
+            return True
+        if shared.identical < _MOSTLY_IDENTICAL:
+            return False
+        return is_whole_body(program, copy.block) or (
+            shared.tokens >= least and result_count(program, copy.block) <= _MOST_RESULTS
+        )
 
     def _is_frame(self, program: Program, group: Group) -> bool:
         """Whether two short blocks are each the frame around their own module's function."""
@@ -192,7 +240,7 @@ def _where(program: Program, group: Group) -> str:
     if one is other:
         return "another part of it"
     is_near = one.module is other.module or other.parent is None
-    return named(other) if is_near else f"`{other.full_name}`"
+    return named(other) if is_near else f"`{known_name(program, other)}`"
 
 
 def _evidence(program: Program, copy: Copy) -> Evidence:
@@ -204,11 +252,8 @@ def _evidence(program: Program, copy: Copy) -> Evidence:
 
 def _help(program: Program, group: Group) -> str:
     """Names the literals that the shared function would take as parameters."""
-    own, *others = (
-        literals_in(step for step in steps_in(program, copy.block) if not step.is_log)
-        for copy in group[:SHOWN_COPIES]
-    )
-    varying = [one[1:] for one in own if any(one not in other for other in others)]
+    first, *others = (copy.block for copy in group[:SHOWN_COPIES])
+    varying = dict.fromkeys(it for one in others for it in varying_literals(program, first, one))
     advice = "move the block into one function and call it from each place"
     shortened = (one if len(one) <= 30 else one[:27] + "..." for one in varying)
     return f"{advice}; what varies is {quoted(shortened, 4)}" if varying else advice
