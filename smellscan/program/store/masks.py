@@ -17,14 +17,14 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 # What most answers consult gets the low bits, so that most masks stay short.
 _STEMS = range(3, 512)
 _FILES = range(_STEMS.stop, _STEMS.stop + 2039)
-_ASPECTS = range(_FILES.stop, _FILES.stop + 10223)
-_KEYS = range(_ASPECTS.stop, _ASPECTS.stop + 4093)
+# Of the first kind of aspect an edit changes many and a check reads few. The second is the reverse.
+_SCANT = range(_FILES.stop, _FILES.stop + 8191)
+_AMPLE = range(_SCANT.stop, _SCANT.stop + 2039)
+_KEYS = range(_AMPLE.stop, _AMPLE.stop + 4093)
 _COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
 _INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
-ASPECTS: Mask = (1 << _ASPECTS.stop) - (1 << _ASPECTS.start)  # they count only with a file's bit
-# Bits to an aspect. Of the first kind an edit changes many and a check reads few; the second is
-# the reverse. They share a region, since few checks read much of both.
-_SCANT, _AMPLE = 6, 3
+ASPECTS: Mask = (1 << _AMPLE.stop) - (1 << _SCANT.start)  # these count only with a file's bit
+_BIT_COUNTS = {_SCANT: 6, _AMPLE: 2, _KEYS: 4}
 _IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
 _SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835  # a CRC of like names is alike
 _FAMILY_LETTERS = 3
@@ -39,7 +39,7 @@ def file_mask(path: str) -> Mask:
 @lru_cache(maxsize=4096)
 def key_mask(key: str) -> Mask:
     """The bits of the set of files that hold an index key."""
-    return _bit(key, _STEMS) if key.startswith("stem:") else _bits(key, 4, _KEYS)
+    return _bit(key, _STEMS) if key.startswith("stem:") else _bits(key, _KEYS)
 
 
 @lru_cache(maxsize=8192)
@@ -118,10 +118,10 @@ def _bit(name: str, region: range) -> Mask:
     return 1 << region[crc32(name.encode(errors="replace")) % len(region)]
 
 
-def _bits(name: str, count: int, region: range = _ASPECTS) -> Mask:
+def _bits(name: str, region: range) -> Mask:
     """Several, which count only together. Fewer where a check may read thousands."""
     number, mask = crc32(name.encode(errors="replace")) * _SCATTER >> 48, 0
-    for _ in range(count):
+    for _ in range(_BIT_COUNTS[region]):
         number, place = divmod(number, len(region))
         mask |= 1 << place
     return mask << region.start
