@@ -24,6 +24,7 @@ _KEYS = range(_AMPLE.stop, _AMPLE.stop + 4093)
 _COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
 _INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
 ASPECTS: Mask = (1 << _AMPLE.stop) - (1 << _SCANT.start)  # these count only with a file's bit
+_BELOW_ASPECTS: Mask = (1 << _SCANT.start) - 1
 _BIT_COUNTS = {_SCANT: 6, _AMPLE: 2, _KEYS: 4}
 _IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
 _SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835  # a CRC of like names is alike
@@ -107,6 +108,11 @@ def family_mask(path: str, key: str) -> Mask:
     """The aspect that is the keys which start as one does; if it is short, all of its kind."""
     length = key.find(":") + 1 + _FAMILY_LETTERS
     return holders_mask(key[:length] + "...") if length <= len(key) else kind_mask(path, key)
+
+
+def without_aspects(mask: Mask) -> Mask:
+    """A shorter mask for tests that go by whole files. Far fewer of these differ."""
+    return mask >> _AMPLE.stop << _SCANT.start | mask & _BELOW_ASPECTS
 
 
 def packed(mask: Mask) -> bytes:

@@ -6,7 +6,7 @@ from itertools import islice
 from operator import or_
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast
 
-from smellscan.program.store.masks import EVERYTHING, Mask
+from smellscan.program.store.masks import EVERYTHING, Mask, without_aspects
 
 _NO_CYCLE = 1 << 30
 _MANY_ANSWERS = 50
@@ -145,7 +145,8 @@ class Tracker:
             reversed(answers.items()), max(len(answers) - self._sorted, 0)
         ):
             if mask:
-                by_mask.setdefault(mask, []).append(key)
+                by_mask.setdefault(without_aspects(mask), []).append(key)
+        change, keys = without_aspects(change), [*map(without_aspects, keys)]
         some = reduce(or_, keys, change)
         for mask in [mask for mask in by_mask if mask & some]:
             if mask & change or any(mask & bits == bits for bits in keys):
