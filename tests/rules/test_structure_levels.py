@@ -147,6 +147,12 @@ def test_god_manager(source, expected, tmp_path):
     assert levels(tmp_path, "god-manager", {"app/a.py": source}) == expected
 
 
+def test_an_interface_does_not_make_a_large_class_cohesive(tmp_path):
+    port = hub(1, apart).replace("Hub:", "Port:") + "class Other(Port): ...\n"
+    source = port + hub(40, apart).replace("Hub:", "Hub(Port):")
+    assert levels(tmp_path, "god-manager", {"app/a.py": source}) == ["note"]
+
+
 @pytest.mark.parametrize(("size", "expected"), [(40, []), (80, ["note"])])
 def test_a_mixin_does_not_hide_a_class_that_is_huge_by_itself(size, expected, tmp_path):
     mixin = "class LogMixin:\n    def log(self):\n        print(self.a)\n"

@@ -237,11 +237,10 @@ def _total(groups: list[Group]) -> int:
 
 
 def _is_bound(group: Group, ties: set[str]) -> bool:
-    """Whether a group needs much of the rest, or is mostly what a base class asks for."""
+    """Whether a group needs much of the rest."""
     return (
         len(ties.intersection(group.shared_fields)) > _MOST_SHARED_FIELDS
         or len({call.callee for call in group.calls}) > len(group.methods)
-        or 2 * len(group.required) > len(group.methods)
     )
 
 
