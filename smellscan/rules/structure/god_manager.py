@@ -238,10 +238,8 @@ def _total(groups: list[Group]) -> int:
 
 def _is_bound(group: Group, ties: set[str]) -> bool:
     """Whether a group needs much of the rest."""
-    return (
-        len(ties.intersection(group.shared_fields)) > _MOST_SHARED_FIELDS
-        or len({call.callee for call in group.calls}) > len(group.methods)
-    )
+    shared, callees = ties.intersection(group.shared_fields), {it.callee for it in group.calls}
+    return len(shared) > _MOST_SHARED_FIELDS or len(callees) > len(group.methods)
 
 
 def _tracing_size(method: Scope) -> int:
