@@ -254,6 +254,8 @@ def _is_close(wrong: list[str], other: list[str]) -> bool:
     few, many = sorted((wrong, other), key=len)
     if not set(few) <= set(many):
         return SequenceMatcher(None, "".join(few), "".join(many)).ratio() >= _SAME_LETTERS
+    if few == wrong[:1] and few[0] not in _SENSES:  # `release` for `release_stock`; not `get`
+        return True
     # The one word that is left of a name is another thing, unless the rest said next to nothing.
     return few is wrong or len(few) > 1 or set(_stems(many)) - {*_stems(few)} <= _GENERIC | _FORMS
 
