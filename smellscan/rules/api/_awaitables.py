@@ -26,6 +26,7 @@ from smellscan.program.types.model import (
     without_none,
 )
 from smellscan.program.types.results import COROUTINE, is_coroutine_function, overloads
+from smellscan.rules.api._none.uses import exposed
 
 
 def may_give_coroutine(callee: Type) -> bool:
@@ -83,11 +84,37 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
     results = type_of(program, scope, call_id)
     if not results or not all(_is_plain(program, atom) for atom in results):
         return None
+    is_procedure = not without_none(results)
+    if any(_may_return_awaitable(program, one, is_procedure) for one in functions):
+        return None
     observed = observed_type_of(program, scope, call_id)
     is_contradicted = any(
         type(one) is not Unknown and not _is_plain(program, one) for one in observed
     )
     return None if is_contradicted else functions[0]
+
+
+def _may_return_awaitable(program: Program, function: Scope, is_procedure: bool) -> bool:
+    """Whether a body belies its annotation, as one that serves sync and async callers does.
+
+    A result of unknown type counts in a library, beside `async def`s that it could come from.
+    """
+    for body in source_twins(program, function) or (function,):
+        if body.module.is_stub or body.header.is_async or body.body.yields:
+            continue
+        is_open = not (is_procedure or body.module.in_project) and _has_async_method(body.outer)
+        for result in (at for at in body.body.returns if at != v.NONE):
+            for part in exposed(body, result):
+                type_ = type_of(program, body, part)
+                if (is_open and not is_known(type_)) or any(
+                    type(atom) is Instance and _is_awaitable(program, atom.cls) for atom in type_
+                ):
+                    return True
+    return False
+
+
+def _is_awaitable(program: Program, cls: Scope) -> bool:
+    return any("__await__" in base.body.bindings for base in known_ancestors(program, cls))
 
 
 def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -205,6 +232,6 @@ def _is_plain(program: Program, atom: Atom) -> bool:
     meta = metaclass(program, cls)
     return (meta is None or isinstance(meta, Scope)) and all(
         len(ancestry(program, one)) == len(known_ancestors(program, one))
-        and not any("__await__" in base.body.bindings for base in known_ancestors(program, one))
+        and not _is_awaitable(program, one)
         for one in family
     )
