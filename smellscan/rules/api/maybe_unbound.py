@@ -28,7 +28,8 @@ from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.rules.api._callers import is_taken_by_a_caller
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
-from smellscan.rules.api._none.uses import checks_in
+from smellscan.rules.api._none.repeats import is_found_by_decorator
+from smellscan.rules.api._none.uses import checks_in, exposed
 from smellscan.rules.api._unbound import LISTING_NAMES, is_bound_by_closure, local_fault
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
@@ -40,6 +41,7 @@ _MAX_READS = 6  # of one name
 class Spared(Reason):
     BEST_EFFORT = "best-effort"
     DEFENSIVE_TEST = "defensive-test"
+    FOUND_BEFORE = "found-before"
     NO_CALLER = "no-caller-takes-it"
 
 
@@ -135,6 +137,8 @@ def _witness(search: Search) -> Witness | None:
         pivots = skips(search, path)
         if follows_handled_failure(search, pivots):
             return pivots, Spared.BEST_EFFORT
+        if any(_misses_what_was_found(search, step) for step in pivots):
+            return pivots, Spared.FOUND_BEFORE
         if _is_row_of_cases(search.scope, pivots):
             return pivots, Doubt.OPEN_CHAIN
         # That one thing is absent while another is present is often ruled out by whoever calls.
@@ -168,6 +172,19 @@ def _finds_nothing(scope: Scope, step: Step) -> bool:
         return False
     return any(
         scope.path(check.subject) and check.sends_none(scope, step.value, step.holds)
+        for check in checks_in(scope)
+    )
+
+
+def _misses_what_was_found(search: Search, step: Step) -> bool:
+    """Whether a step is taken only if a look-up fails that a decorator has seen succeed."""
+    program, scope = search.program, search.scope
+    if step.turn is not Turn.TESTS or scope.get(step.value, v.Logical):
+        return False
+    return any(
+        check.sends_none(scope, step.value, step.holds)
+        and (parts := exposed(scope, check.subject))
+        and all(is_found_by_decorator(program, scope, part) for part in parts)
         for check in checks_in(scope)
     )
 

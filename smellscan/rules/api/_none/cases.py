@@ -32,6 +32,7 @@ from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import NoneValue
 from smellscan.rules.api._callers import is_taken_by_a_caller
 from smellscan.rules.api._none.grounds import grounds_for, is_seen_to_miss, left_to_default
+from smellscan.rules.api._none.repeats import is_found_by_decorator
 from smellscan.rules.api._none.sources import Kind, Source, source_of
 from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
 from smellscan.rules.api._unbound import is_bound_by_closure
@@ -135,6 +136,8 @@ class Suspect(Struct, frozen=True):
                     return None  # the test may be for another state of the object
                 if is_guarded_after(search, path, step):
                     return [step], Doubt.RELATED_TESTS
+            if self.parts and all(is_found_by_decorator(program, scope, at) for at in self.parts):
+                return [step], None if is_always else Spared.CHECKED_BY_HELPER
             is_expected = (
                 is_always
                 or _is_for_none(search, step, checks)
@@ -207,6 +210,8 @@ class Suspect(Struct, frozen=True):
     def _precaution(self, search: Search, path: Path, part: Id, source: Source) -> Reason | None:
         """What the code does about a miss, other than to test the result."""
         program, scope = self.program, self.scope
+        if is_found_by_decorator(program, scope, part):
+            return Spared.CHECKED_BY_HELPER
         keys = subjects(scope, part, 0 if source.kind is Kind.INPUT else 2)
         if source.function and (call := scope.get(part, v.Call)) and not scope.arguments(call):
             keys = {scope.path(call.func)}

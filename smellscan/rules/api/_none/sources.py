@@ -28,6 +28,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import NONE_TYPE, Function, NoneValue
 from smellscan.rules.api._calls.excuses import is_replaced
+from smellscan.rules.api._none.repeats import follows_several_rows
 from smellscan.rules.api._none.uses import checks_in, exposed, is_none
 
 _FEWEST_CHECKS = 2
@@ -86,6 +87,8 @@ def source_of(program: Program, scope: Scope, value_id: Id) -> Source | None:
     if any(site.callee.module.in_project for site in sites):
         return _own_source(program, sites) if may_be_own else None
     kind = _listed_kind(program, scope, value_id, call, is_in_place) if may_be_listed else None
+    if kind is Kind.QUERY and follows_several_rows(scope, value_id):
+        return None
     return Source(kind) if kind else None
 
 
