@@ -17,6 +17,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
@@ -113,11 +114,14 @@ class LoggedSecret(ProgramRule):
         secret: Secret,
         onward: tuple[Evidence, ...],
     ) -> Finding:
+        is_shown = scope.module.role is not Role.SHIPPED  # to the one who runs it
         start = Evidence(f"`{secret.name}` holds {secret.kind}", secret.scope.head(secret.id))
         return self.finding(
             f"`{secret.name}` is written to the log, so its readers get {secret.kind}",
             scope.head(call_id),
-            level=Level.NOTE if _may_be_announced(program, scope, call_id, secret) else None,
+            level=Level.NOTE
+            if is_shown or _may_be_announced(program, scope, call_id, secret)
+            else None,
             trace=[start, *told(secret.steps), *onward],
             help="leave it out, or log only whether it is set or its last four characters",
             subject=secret.name,

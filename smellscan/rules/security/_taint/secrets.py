@@ -13,7 +13,7 @@ from smellscan.core.patterns import regex
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.sinks import Cleaning
-from smellscan.dataflow.slices import sources
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.model import Move, Step
 from smellscan.dataflow.trace.moves import Flows
@@ -41,6 +41,7 @@ from smellscan.rules.security._taint.usage import words_about
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
 _PROSE = regex(r"^(?!-----)(?=.*[{%:])(?:\S+ ){2}")  # a message or its template
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
+_TIDYING = ("strip", "lstrip", "rstrip", "lower", "upper", "casefold")
 _LOOKUPS = ("get", "getenv", "pop")
 REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
 _LONGEST_SLUG = 15  # a real key is longer
@@ -214,6 +215,7 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
     elif label:
         held = value.value if type(value) is v.Bound else value_id
         is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
+        is_word = is_word or _is_piece_of_plain_text(program, scope, label, held)
         is_name = label.lower().endswith("key") and _is_composed(program, scope, held)
         kind = "" if is_word or is_name else _kind(program, scope, label, value_id)
         is_slug = kind and label.lower().endswith("key") and _is_slug(program, scope, value_id)
@@ -223,6 +225,25 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
     for key, held in _entries(program, scope, value_id):
         if (kind := _kind(program, scope, key, held)) and _may_be_secret(program, scope, held):
             yield kind, key, held
+
+
+def _is_piece_of_plain_text(program: Program, scope: Scope, label: str, value_id: Id) -> bool:
+    """Whether a doubtful name holds each piece in turn of a text that nothing calls a secret."""
+    kind, is_sure = kind_by_name(program, label)
+    if is_sure or not kind or value_id == NONE:
+        return False
+    piece = scope.origin(value_id)
+    while (call := scope.get(piece, v.Call)) and scope.last_name(piece) in _TIDYING:
+        method = scope.get(call.func, v.Attr)
+        if method is None:
+            return False
+        piece = scope.origin(method.base)
+    element = scope.get(piece, v.Element)
+    pieces = scope.origin(element.iterable) if element else NONE
+    if element is None or scope.last_name(pieces) not in ("split", "rsplit", "splitlines"):
+        return False
+    table, text = program.knowledge.load(Secrets), words_in(scope, sources(scope, pieces)).lower()
+    return not any(word in text for word in table.words)
 
 
 def _is_composed(program: Program, scope: Scope, value_id: Id) -> bool:
