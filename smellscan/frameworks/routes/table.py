@@ -129,9 +129,10 @@ def listed(names: Iterable[str]) -> str:
 def uses_at(
     program: Program, name: Place | None, positional: int | None, keywords: frozenset[str] | None
 ) -> list[RouteUse]:
-    """A use for each constant that an argument may be."""
+    """A use for each constant that an argument may be. An empty fallback is no name."""
     if name is None:
         return []
+    names = texts(program, *name)
     location = name[0].location(name[1])
     return [
         RouteUse(
@@ -141,8 +142,8 @@ def uses_at(
             positional=positional,
             keywords=keywords,
         )
-        for text in sorted(texts(program, *name))
-        if WILDCARD not in text
+        for text in sorted(names)
+        if WILDCARD not in text and (text or len(names) == 1)
     ]
 
 
