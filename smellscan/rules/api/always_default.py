@@ -24,6 +24,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors, subclasses
@@ -81,7 +82,7 @@ class AlwaysDefault(ProgramRule):
         return self.finding(
             f"{miss.lack}, so {outcome}",
             scope.head(miss.call_id),
-            level=None if meant else Level.NOTE,
+            level=None if meant and scope.module.role is not Role.SCRIPT else Level.NOTE,
             evidence=[miss.made],
             help=asked(meant) or "read what it has, add this one, or drop the look-up",
             subject=miss.name,

@@ -24,6 +24,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, classes_at, is_subclass, is_typed_dict
 from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
@@ -125,7 +126,7 @@ class UnknownKey(ProgramRule):
         return self.finding(
             f"`{function.name}` may return a dict without the key {scope.quote(read.index)}",
             scope.head(read.index),
-            level=Level.WARNING,
+            level=Level.NOTE if scope.module.role is Role.SCRIPT else Level.WARNING,
             evidence=[*way, _made(omitted.layout, True), *handler_evidence(program, scope, read)],
             help="test the result first, or give every return the same keys",
         )
