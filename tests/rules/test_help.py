@@ -1,6 +1,6 @@
 """Help that would mislead if it were taken from the fault alone, and levels by a file's role."""
 
-from support import scan_project, write_project
+from support import make_environment, scan_project, write_project
 
 from smellscan.core.finding import Level
 
@@ -173,3 +173,74 @@ def test_dead_logic_that_only_tests_reach_is_a_note(tmp_path):
     test = "from names import tried, used\ndef test_both():\n    assert tried(1) != used(1)\n"
     findings = found(tmp_path, {"names.py": source, "tests/test_names.py": test}, "dead-branch")
     assert [one.level for one in findings] == [Level.WARNING, Level.NOTE]
+
+
+def test_doubtful_keys_and_logged_secrets_are_notes_in_a_script(tmp_path):
+    source = """
+        import logging
+        def weigh(crates):
+            if not crates:
+                return {"ok": False}
+            return {"ok": True, "kilos": sum(crates)}
+        def reply():
+            return {"received": True}
+        def show(crates, password):
+            logging.warning("using %s", password)
+            result = weigh(crates)
+            return result["kilos"], reply().get("recieved")
+    """
+    files = {"scripts/load.py": source, "shop/__init__.py": "", "shop/load.py": source}
+    findings = found(tmp_path, files, "unknown-key", "always-default", "logged-secret")
+    assert sorted((one.location.path, one.level) for one in findings) == [
+        *[("scripts/load.py", Level.NOTE)] * 3,
+        *[("shop/load.py", Level.WARNING)] * 3,
+    ]
+
+
+def test_a_copy_is_not_told_to_bind_parameters(tmp_path):
+    source = """
+        from flask import request
+        def export(cursor, out):
+            town = request.args["town"]
+            cursor.copy_expert(f"COPY (SELECT * FROM shops WHERE town = '{town}') TO STDOUT", out)
+        def export_as_advised(cursor, out):
+            town = request.args["town"]
+            text = cursor.mogrify("COPY (SELECT * FROM shops WHERE town = %s) TO STDOUT", [town])
+            cursor.copy_expert(text, out)
+    """
+    (finding,) = found(tmp_path, {"export.py": source}, "string-built-sql")
+    assert "mogrify" in finding.help and "bind" not in finding.help
+
+
+def test_a_library_is_judged_by_the_form_that_is_called(tmp_path):
+    library = """
+        from typing import overload
+        from warnings import deprecated
+        @overload
+        @deprecated("Pass some values.")
+        def fill(text: str) -> str: ...
+        @overload
+        def fill(text: str, first: str) -> str: ...
+        def fill(text, first=""):
+            return text + first
+        class Line:
+            async def close(self):
+                self.driver = None
+            def dial(self, driver) -> "Line":
+                return driver.run(self)
+            def hold(self) -> "Line":
+                return self
+    """
+    source = """
+        from phone import Line, fill
+        async def call(driver):
+            await Line().dial(driver)
+            await Line().hold()
+            return fill("hello")
+    """
+    python = make_environment(tmp_path / "env", {"phone/__init__.py": library})
+    project = write_project(tmp_path / "project", {"call.py": source})
+    result = scan_project(project, ["missing-await", "deprecated-api"], python=python)
+    awaited, called = sorted(result.findings, key=lambda one: one.location.line)
+    assert "Line.hold" in awaited.message
+    assert "this way of calling `fill`" in called.message

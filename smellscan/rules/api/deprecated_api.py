@@ -48,8 +48,9 @@ class DeprecatedApi(ProgramRule):
             (_, first), *rest = _uses(program, scope.module, name)[target]
             if first != call:
                 continue
+            form = "this way of calling " if "overload" in target.decorator_names else ""
             yield self.finding(
-                f"{provider(program, target.module.name)} deprecates `{target.qualname}`",
+                f"{provider(program, target.module.name)} deprecates {form}`{target.qualname}`",
                 scope.head(call),
                 evidence=[Evidence("also called here", one.head(at)) for one, at in rest[:3]],
                 help=_reason(program, target) or "",

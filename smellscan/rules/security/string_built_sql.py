@@ -54,6 +54,12 @@ def _help(flow: Flow, style: str) -> str:
             "a name or a clause cannot be bound, so check it against an allow-list first: "
             f"`if {name} not in ALLOWED: raise ValueError({name})`"
         )
+    if flow.sink.scope.last_name(flow.sink.id) == "copy_expert":
+        value = splice.scope.path(splice.piece) or "value"
+        return (
+            "`copy_expert` takes no parameters, so let the driver quote the value: "
+            f'`cursor.mogrify("... %s ...", [{value}])`'
+        )
     if re.search(r"(?i)\bin\s*\(['\" ]*$", splice.before):
         if style == "$1":
             return 'bind the list as one array: `fetch("... = ANY($1)", values)`'
