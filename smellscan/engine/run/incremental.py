@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smellscan.core.versions import Version, version_of
 from smellscan.engine.cache.entries import key_of
 from smellscan.engine.cache.records import PASSED_OVER, FileRecord, State, Summary
+from smellscan.engine.cache.states import SavedState, copied
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.inputs import input_records
@@ -45,13 +45,16 @@ class Analysis:
     def __init__(self, context: Context, slot: str) -> None:
         self.context = context
         self._name = key_of("state", context.root, context.settings, slot)
-        saved = context.cache.load(self._name, State)
-        self.state = saved if saved and saved.key == context.key else self._empty_state()
+        self._saved = SavedState(context.cache, self._name)
+        saved = self._saved.load(context.key)
+        self.state = saved or self._empty_state()
         self._facts: dict[str, FileFacts] = {}  # of those in `state.files` that have been loaded
         self._keys: KeyIndex | None = None  # newer than `state.keys`, or the same
         self._program: Program | None = None
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
+        self._first: Collection[str] = ()
+        self._unmarked: list[Callable[[], None]] = []  # what `mark_stale` has put off
         self._handwritten: Collection[str] = ()
         self._progress: Progress = _unreported
 
@@ -79,9 +82,7 @@ class Analysis:
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
         other._encode_keys()
-        self.state, self._keys = copy(other.state), None
-        for name in ("files", "others", "libraries", "checks", "consulted", "summaries"):
-            setattr(self.state, name, dict(getattr(other.state, name)))
+        self.state, self._keys = copied(other.state), None
         self._facts, self._program, self._is_saved = dict(other._facts), None, False
 
     def advance(
@@ -91,17 +92,20 @@ class Analysis:
         progress: Progress | None,
         unsaved: Collection[str] = (),
         beside: Analysis | None = None,
+        first: Collection[str] = (),
     ) -> None:
         """Move to a snapshot: read what has changed, and drop the results that it may affect.
 
         `beside` is the other side of a change, and is up to date. Both trust the same packages.
+        `first` are the files that `check` will be asked to begin with.
         """
+        self._finish_marking()
         if self._program:  # it may remember files that only a graph or a change rule has read
             read = self.snapshot.seen.items()
             unknown = {path: version for path, version in read if path not in self.state.files}
             self.state.others = unknown | self.state.others
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
-        self._handwritten = sources.named
+        self._handwritten, self._first = sources.named, first
         self._progress = progress or _unreported
         try:
             self._advance(snapshot, sources, beside)
@@ -122,6 +126,7 @@ class Analysis:
                 checker.check_files(first)
                 self._read_inputs()
                 on_first()
+            self._finish_marking()
             checker.check_everything(self._progress)
             self._read_inputs()
             return
@@ -141,7 +146,7 @@ class Analysis:
     def __getstate__(self) -> dict[str, object]:
         """For a spawned worker, which builds a model of its own from the same facts."""
         kept = {name: value for name, value in vars(self).items() if name != "_reader"}
-        return kept | {"_program": None, "_progress": _unreported}
+        return kept | {"_program": None, "_saved": None, "_progress": _unreported}
 
     def save(self) -> None:
         """Keep the state for the next process, unless a file changed while it was being scanned."""
@@ -153,7 +158,7 @@ class Analysis:
             self._reset()
         elif not self._is_saved and not self._unsaved and not state.selection.failures:
             self._encode_keys()
-            self.context.cache.store(self._name, state)
+            self._saved.store(state)
             self._is_saved = True
 
     def program(self) -> Program:
@@ -177,6 +182,11 @@ class Analysis:
         missing = {path: files[path].version for path in paths if path not in self._facts}
         self._facts.update({path: one.facts for path, one in self._read(missing).items()})
         return {path: self._facts[path] for path in paths}
+
+    def _finish_marking(self) -> None:
+        while self._unmarked:
+            self._unmarked[-1]()
+            self._unmarked.pop()
 
     def _key_index(self) -> KeyIndex:
         from smellscan.program.store.keys import KeyIndex
@@ -298,14 +308,15 @@ class Analysis:
         self._facts.update({path: reading.facts for path, reading in readings.items()})
         state.is_complete = False
         if change is None:
-            state.keys, self._keys = b"", None
+            state.keys, self._keys = {}, None
             self._drop_results()
             return
         from smellscan.engine.run.staleness import mark_stale
 
         if self._program:  # those that only a graph or a change rule has asked for
             state.summaries = self._program.tracker.take_summaries() | state.summaries
-        mark_stale(state, change, changed.difference(change.edits))
+        replaced = changed.difference(change.edits)
+        self._unmarked.append(mark_stale(state, change, replaced, self._first))
         if self._program:
             self._program.project.update(self.snapshot, changed, change)
 
@@ -332,7 +343,7 @@ class Analysis:
                 toggled = set(old.index if old else ()) ^ set(new.index if new else ())
                 keys.put(path, new, toggled)
                 change.add_keys(toggled)
-                self.state.keys = b""
+                self.state.keys = {}
             if old and new and before[path].is_reported == after[path].is_reported:
                 change.add_edit(path, old, new)
             else:
