@@ -214,7 +214,7 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
             yield "a key", label, value_id
     elif label:
         held = value.value if type(value) is v.Bound else value_id
-        is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
+        is_word = label == "token" and bool(scope.get(held, v.Element))  # `for token in text`
         is_word = is_word or _is_piece_of_plain_text(program, scope, label, held)
         is_name = label.lower().endswith("key") and _is_composed(program, scope, held)
         kind = "" if is_word or is_name else _kind(program, scope, label, value_id)
