@@ -31,6 +31,7 @@ from smellscan.absence.library_search import (
     is_assigned_in,
     is_named_in_class,
     is_passed_by_name,
+    is_served_from_linked,
     library_subclasses,
     modules_holding_instance,
     package_of,
@@ -156,7 +157,8 @@ def hierarchy_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | Non
             return Doubt.UNREADABLE
         if found := class_doubt(program, one, asked):
             return found
-    return None
+    family = [] if wanted.ignores_data else known_ancestors(program, cls)
+    return Doubt.HOOK if is_served_from_linked(program, family, name) else None
 
 
 @query(on_cycle=Doubt.UNREADABLE)

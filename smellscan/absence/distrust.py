@@ -23,11 +23,12 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.names.imports import Importable
-from smellscan.program.names.resolution import Binding
+from smellscan.program.names.resolution import Binding, Unresolved
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import instance_of
-from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.assigned import may_be_field
+from smellscan.program.types.classes import ancestry, known_ancestors
 from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
 from smellscan.program.types.members import BY_TEST, shows_member
 from smellscan.program.types.model import (
@@ -87,7 +88,21 @@ def place_doubt(program: Program, scope: Scope, read: v.Attr, owners: Type) -> W
     origin = scope.origin(read.base)
     if _is_rebound_from_outside(program, scope, origin) or _is_set_by_name(program, scope, origin):
         return Doubt.REPLACED
-    return None
+    return Doubt.REPLACED if _is_field_of_unread_model(program, scope, origin, owners) else None
+
+
+def _is_field_of_unread_model(program: Program, scope: Scope, value_id: Id, owners: Type) -> bool:
+    """Whether a class body assigns it, below an unreadable base whose metaclass may replace it."""
+    held = scope.get(value_id, v.Attr)
+    if held is None or not any(map(may_be_field, owners)):
+        return False
+    return any(
+        bound.annotation == NONE and cls.get(bound.value, v.Call) is not None
+        for holder in type_of(program, scope, held.base)
+        if type(holder) is Instance and Unresolved in map(type, ancestry(program, holder.cls))
+        for cls in known_ancestors(program, holder.cls)
+        for _, bound in cls.each(cls.body.bindings.get(held.name, ()), v.Bound)
+    )
 
 
 def _doubt_from_observed(

@@ -15,6 +15,8 @@ from smellscan.program.types.classes import is_subclass
 _CLASS_LINE = regex(r"\n[^\S\n]*+class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:")
 _OLDER_NAMES = {"OSError": ("IOError", "EnvironmentError")}
 _MAX_WITHOUT_MENTION = 25
+_SHARED = regex(r"^lib.+\.so[.\d]*$|\.dll$")
+_LINKED_DEPTH = 3
 
 
 def package_of(scope: Scope) -> str:
@@ -154,6 +156,42 @@ def is_in_binary(program: Program, module: Module, name: str, *, is_module_level
             if is_cython and (is_module_level or _is_loosely_named(program, package, name)):
                 return True
     return False
+
+
+def is_served_from_linked(program: Program, family: list[Scope], name: str) -> bool:
+    """Whether a compiled class has a hook, and a shared library that it links to has a name.
+
+    That is how a Qt object gets the signals that its bindings leave out.
+    """
+    stubs = dict.fromkeys(
+        cls.module for cls in family if cls.module.is_stub and not cls.module.in_project
+    )
+    linking = [stub for stub in stubs if _linked(program, stub)]
+    return any(
+        is_in_binary(program, stub, "__getattr__", is_module_level=False) for stub in linking
+    ) and any(
+        f"\0{name}\0".encode() in (program.libraries.data_file(path) or b"")
+        for path in dict.fromkeys(path for stub in linking for path in _linked(program, stub))
+    )
+
+
+@query(on_cycle=())
+def _linked(program: Program, stub: Module) -> tuple[Path, ...]:
+    """The shared libraries, shipped in its package, that the extension beside a stub names."""
+    libraries, path = program.libraries, Path(stub.path)
+    binary = b"".join(
+        libraries.data_file(path.with_name(file)) or b""
+        for file in libraries.data_folder(path.parent)
+        if file.startswith(path.stem + ".") and file.endswith((".so", ".pyd"))
+    )
+    if not binary or "." not in stub.name:
+        return ()
+    level, found = [path.parent], list[Path]()
+    for _ in range(_LINKED_DEPTH):
+        inside = [folder / entry for folder in level for entry in libraries.data_folder(folder)]
+        found += [one for one in inside if _SHARED.search(one.name) and one.name.encode() in binary]
+        level = [one for one in inside if "." not in one.name]
+    return tuple(sorted(found))
 
 
 def is_injected(program: Program, module: Module, name: str) -> bool:

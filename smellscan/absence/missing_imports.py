@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from msgspec import Struct
 
@@ -39,6 +39,8 @@ from smellscan.program.store.tracking import query
 
 _GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
+_RUST_NAMES = {"Cargo.toml": ("name", b"cdylib"), "pyproject.toml": ("module-name", b"maturin")}
+_REQUIREMENT = regex(r"[\"']([A-Za-z][\w.-]*)(?:\[[\w,-]+\])? ?[>=~]= ?\d[\w.*,<>=!~ ]*[\"';]")
 _RECIPE = regex(r"(?:Docker|Container)file[^/]*$|compose[^/]*\.ya?ml$")
 _KEPT_OUT = (".gitignore", ".gitmodules")
 IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
@@ -184,10 +186,35 @@ def is_built(program: Program, name: str) -> bool:
         return True
     if name.startswith("_") and any(path.endswith(_NATIVE_SOURCES) for path in files):
         return True
+    if _is_rust_extension(program, name):
+        return True
     last = rf"(?:^|/|path = ){re.escape(name)}(?:\.py|/)?\s*$"
     ignored = re.compile(last.encode(), re.MULTILINE)
     lists = (program.project.read(path) for path in files if path.endswith(_KEPT_OUT))
     return any(ignored.search(text or b"") for text in lists)
+
+
+def _is_rust_extension(program: Program, name: str) -> bool:
+    """Whether it is the name of a crate that is built as a library, or maturin's for one."""
+    spelt = re.escape(name).replace("_", "[-_]")
+    for path in program.project.files():
+        key, mark = _RUST_NAMES.get(basename(path), ("", b""))
+        text = (program.project.read(path) or b"") if key else b""
+        naming = rf"(?m)^\s*{key}\s*=\s*[\"'](?:[\w.]+\.)?{spelt}[\"']"
+        if key and mark in text and re.search(naming.encode(), text):
+            return True
+    return False
+
+
+def _is_required_nearby(program: Program, module: Module, name: str) -> bool:
+    """Whether a Python file in the same folder has a requirement string for a package."""
+    project, folder = program.project, dirname(module.path)
+    return any(
+        could_be_imported_as(program, normalised(package), name)
+        for path in project.files()
+        if path.endswith(".py") and dirname(path) == folder and basename(path) != "setup.py"
+        for package in _REQUIREMENT.findall((project.read(path) or b"").decode(errors="replace"))
+    )
 
 
 def _unlisted(program: Program) -> list[str]:
@@ -268,7 +295,10 @@ def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
         or _changes_search_path(program, scope.module)
         or _is_made_at_run_time(program, scope.module, top)
     )
-    return Absent.RUN_TIME if is_late else Absent.BUILT if is_built(program, top) else None
+    if is_late or is_built(program, top):
+        return Absent.RUN_TIME if is_late else Absent.BUILT
+    is_required = not lifetime(top) and _is_required_nearby(program, scope.module, top)
+    return Absent.PROVIDED if is_required else None
 
 
 def _is_made_at_run_time(program: Program, module: Module, name: str) -> bool:

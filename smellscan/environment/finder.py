@@ -121,7 +121,8 @@ class Finder:
         if stdlib.is_built_in_without_stub(name, environment.version):
             return _Found(LibraryModule(name=name, is_compiled=True, is_stdlib=True))
         stubs = self._search(f"{name}-stubs", environment.search_paths)
-        return self._installed(name, self._search(name, environment.search_paths), stubs)
+        own = self._search(name, environment.search_paths)
+        return self._installed(name, own, stubs, is_library=True)
 
     def _child(self, parent: _Found | None, name: str, last: str) -> _Found | None:
         if parent is None:
@@ -132,7 +133,9 @@ class Finder:
         if module.is_compiled and not (module.source or module.stub or module.folders):
             return _Found(LibraryModule(name=name, is_compiled=True))  # nothing says what it holds
         own = self._search(last, parent.folders)
-        return self._installed(name, own, self._search(last, parent.stub_folders))
+        stubs = self._search(last, parent.stub_folders)
+        is_namespace = not (module.source or module.stub or module.is_compiled)
+        return self._installed(name, own, stubs, is_library=is_namespace)
 
     def _in_stdlib(
         self, name: str, last: str, folders: Sequence[Path], stub_folders: Sequence[Path]
@@ -146,11 +149,16 @@ class Finder:
             own = _Files(is_compiled=True)  # built into the interpreter
         return self._combined(name, own, stubs, is_stdlib=True)
 
-    def _installed(self, name: str, own: _Files, stubs: _Files) -> _Found | None:
+    def _installed(
+        self, name: str, own: _Files, stubs: _Files, *, is_library: bool
+    ) -> _Found | None:
         if not own.runs and name in self._hooked:
             target = self._hooked[name]
             served = self._search(target.name, [target.parent]) if target else None
             own = _Files(is_compiled=True) if served is None else served if served.exists else own
+        if is_library and stubs.exists and not own.exists:
+            # Stubs without their library may be partial, or of any version: they prove nothing.
+            return _Found(LibraryModule(name=name, is_compiled=True))
         if own.exists or stubs.exists:
             return self._combined(name, own, stubs, is_stdlib=False)
         # A hook that serves `a.b` makes `a` a namespace package.

@@ -130,7 +130,10 @@ def read_pyproject(manifest: Manifest) -> None:
     _read_other_tools(document)
     _read_dynamic(document)
     _read_entry_points(document)
-    hooks = _hook_files(document.table("tool"))
+    hooks = [*_hook_files(document.table("tool"))]
+    for attribute in document.strings("tool", "setuptools", "dynamic", "version", "attr"):
+        stem = attribute.rpartition(".")[0].replace(".", "/")
+        hooks += (f"{stem}.py", f"src/{stem}.py")
     manifest.build_hooks += (normpath(join(dirname(manifest.path), file)) for file in hooks)
 
 

@@ -18,7 +18,7 @@ from smellscan.dataflow.conditions.witness import (
     overlap,
     skips,
 )
-from smellscan.dataflow.exceptions import hiding_handler
+from smellscan.dataflow.exceptions import exception_classes, hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
@@ -92,7 +92,8 @@ class MaybeUnbound(ProgramRule):
 
     def _report(self, program: Program, scope: Scope, read: v.Local, witness: Witness) -> Finding:
         name, is_certain = read.name, _is_certain(witness)
-        doubtful = Level.NOTE if scope.module.role is Role.SCRIPT else None
+        is_weak = scope.module.role is Role.SCRIPT or _needs_missing_attribute(witness)
+        doubtful = Level.NOTE if is_weak else None
         bound = next(scope.each(scope.reaching(read.value), v.Bound))[1]
         failure = Evidence(f"`{name}` is read, which raises UnboundLocalError", scope.head(read))
         return self.finding(
@@ -113,6 +114,22 @@ def _is_certain(witness: Witness) -> bool:
     search = witness.search
     every = Search(search.program, search.scope, search.use)
     return every.is_complete and not any(search.name in other.names for other in every.paths)
+
+
+def _needs_missing_attribute(witness: Witness) -> bool:
+    """Whether the path is taken only if an attribute is missing, which it may never be."""
+    program, scope = witness.search.program, witness.search.scope
+    statements = scope.body.statements
+    for step in witness.pivots:
+        is_caught = step.turn is Turn.FAILS and step.handler != v.NONE
+        if not is_caught or statements[step.handler].kind != "except":
+            continue
+        failing, types = statements[step.statement], statements[step.handler].operands[0]
+        read = scope.get(failing.operands[0], v.Attr) if failing.kind == "assign" else None
+        caught = {cls.name for cls in exception_classes(program, scope, types)}
+        if caught == {"AttributeError"} or (read and scope.get(read.base, v.Local)):
+            return True
+    return False
 
 
 def _suspects(scope: Scope) -> dict[str, list[tuple[Id, v.Local]]]:

@@ -110,6 +110,8 @@ class Arithmetic:
 
     def _product(self, value_id: Id, left: Id, right: Id) -> Measure | None:
         for side, other in ((left, right), (right, left)):
+            if self._is_rate(other, side):
+                return None
             if self._is_count(other):
                 return self._counted(side)
         first, second = self._read(self._scope, left), self._read(self._scope, right)
@@ -130,6 +132,8 @@ class Arithmetic:
     def _scaled(self, value_id: Id, side: Id, factor: float, factor_id: Id) -> Measure | None:
         measure = self._read(self._scope, side)
         if measure is None or not 1 / _RANGE < abs(measure.factor * factor) < _RANGE:
+            return None
+        if self._is_limit(factor_id):
             return None
         source = measure.steps[0].name if measure.unit is Unit.FRACTION else ""
         if (
@@ -183,6 +187,26 @@ class Arithmetic:
         """Whether a constant such as `HOUR_MS` converts, though its name ends in a unit."""
         is_period = has_word(self._scope.last_name(value_id), self._names.context.singulars)
         return is_period and self._number(value_id) is not None
+
+    def _is_rate(self, value_id: Id, side: Id) -> bool:
+        """Whether a named constant may be so much for each unit that `side` was converted to."""
+        name = self._scope.last_name(value_id)
+        amount = self._number(value_id) if name.isupper() else None
+        if not amount or self._names.is_factor(name) or self._is_factor(value_id):
+            return False
+        measure, own = self._read(self._scope, side), self._read(self._scope, value_id)
+        return bool(
+            measure
+            and measure.is_converted
+            and measure.dimension == "time"
+            and not (own and own.unit)
+            and not is_conversion(abs(amount), measure.dimension)
+        )
+
+    def _is_limit(self, value_id: Id) -> bool:
+        """Whether a constant is named as the most of something: its value converts nothing."""
+        name = self._scope.last_name(value_id)
+        return name.isupper() and name.lstrip("_").startswith("MAX_")
 
     def _is_count(self, value_id: Id) -> bool:
         """Whether a factor has no unit: a quantity, a length, `2**n`, `1 + rate`, a random."""
