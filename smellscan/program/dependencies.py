@@ -276,7 +276,7 @@ def _locked_for_development(program: Program) -> frozenset[str]:
 
 
 def _is_build_hook(program: Program, path: str) -> bool:
-    """Whether a `pyproject.toml` has the build run a file: a hook, a script, the version's module."""
+    """Whether a `pyproject.toml` has the build run a file: a hook, a script or the version."""
     return any(path in declaration.build_hooks for declaration in declarations(program))
 
 
