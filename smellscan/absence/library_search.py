@@ -167,9 +167,7 @@ def is_served_from_linked(program: Program, family: list[Scope], name: str) -> b
         cls.module for cls in family if cls.module.is_stub and not cls.module.in_project
     )
     linking = [stub for stub in stubs if _linked(program, stub)]
-    return any(
-        is_in_binary(program, stub, "__getattr__", is_module_level=False) for stub in linking
-    ) and any(
+    return any(b"\0__getattr__\0" in _extension(program, stub)[1] for stub in linking) and any(
         f"\0{name}\0".encode() in (program.libraries.data_file(path) or b"")
         for path in dict.fromkeys(path for stub in linking for path in _linked(program, stub))
     )
@@ -177,21 +175,27 @@ def is_served_from_linked(program: Program, family: list[Scope], name: str) -> b
 
 @query(on_cycle=())
 def _linked(program: Program, stub: Module) -> tuple[Path, ...]:
-    """The shared libraries, shipped in its package, that the extension beside a stub names."""
-    libraries, path = program.libraries, Path(stub.path)
-    binary = b"".join(
-        libraries.data_file(path.with_name(file)) or b""
-        for file in libraries.data_folder(path.parent)
-        if file.startswith(path.stem + ".") and file.endswith((".so", ".pyd"))
-    )
+    """The shared libraries, shipped in its package, that a stub's compiled module names."""
+    libraries, (home, binary) = program.libraries, _extension(program, stub)
     if not binary or "." not in stub.name:
         return ()
-    level, found = [path.parent], list[Path]()
+    level, found = [home], list[Path]()
     for _ in range(_LINKED_DEPTH):
         inside = [folder / entry for folder in level for entry in libraries.data_folder(folder)]
         found += [one for one in inside if _SHARED.search(one.name) and one.name.encode() in binary]
         level = [one for one in inside if "." not in one.name]
     return tuple(sorted(found))
+
+
+def _extension(program: Program, stub: Module) -> tuple[Path, bytes]:
+    """The folder and the content of a stub's compiled module. The stub may be kept apart."""
+    libraries, package = program.libraries, stub.name.partition(".")[0]
+    path = Path(stub.path.replace(f"/{package}-stubs/", f"/{package}/"))
+    return path.parent, b"".join(
+        libraries.data_file(path.with_name(file)) or b""
+        for file in libraries.data_folder(path.parent)
+        if file.startswith(path.stem + ".") and file.endswith((".so", ".pyd"))
+    )
 
 
 def is_injected(program: Program, module: Module, name: str) -> bool:
