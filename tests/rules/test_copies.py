@@ -333,7 +333,7 @@ def test_pasted_six_line_helper_is_found_by_default(tmp_path):
 
 def test_diverged_copies_shows_the_lines_that_differ(tmp_path):
     rules_drawn(tmp_path, OVERLAPS["diverged-copies"], [])
-    [finding] = scan_project(tmp_path).findings
+    [finding] = scan_project(tmp_path, ["diverged-copies"]).findings
     copy, added, removed = finding.evidence
     assert (copy.extent.path, copy.extent.line, copy.extent.end_line) == ("app/b.py", 1, 8)
     assert (str(added.location), str(removed.location)) == ("app/b.py:5", "app/a.py:5")
@@ -345,17 +345,20 @@ def test_diverged_copies_keeps_the_warning_that_it_displaces(tmp_path):
     body = "values = sorted(set(values))\nvalues.pop()\n" + AVERAGE
     changed = body.replace("max(count, 1)", "count")
     write_project(tmp_path, {"a.py": function("mean", body), "b.py": function("mean", changed)})
-    for select, level in ((COPY_RULES, "warning"), (["diverged-copies"], "note")):
+    for select in ([], COPY_RULES, ["diverged-copies"]):
         [finding] = scan_project(tmp_path, select).findings
-        assert (finding.rule, finding.level) == ("diverged-copies", level)
+        assert (finding.rule, finding.level) == ("diverged-copies", "warning")
 
 
 def test_copy_that_reads_a_further_key_is_no_missed_fix(tmp_path):
     body = "values = row.get('prices')\nvalues.sort()\nvalues.pop()\n" + AVERAGE
     more = body.replace("row.get('prices')", "row.get('prices') or row.get('costs')")
     files = {"a.py": function("mean", body, "row"), "b.py": function("mean", more, "row")}
-    [finding] = scan_project(write_project(tmp_path, files), COPY_RULES).findings
-    assert (finding.rule, finding.level) == ("diverged-copies", "note")
+    [finding] = scan_project(write_project(tmp_path, files), ["diverged-copies"]).findings
+    assert finding.level == "note"
+    [duplicate] = scan_project(tmp_path).findings
+    assert duplicate.rule == "duplicate-logic"
+    assert set(scan_project(tmp_path, COPY_RULES).findings) == {finding, duplicate}
 
 
 def test_what_varies_leaves_out_statements_that_the_copy_lacks(tmp_path):
@@ -398,11 +401,12 @@ def test_rescans_equal_fresh_scans_as_copies_and_cycles_come_and_go(tmp_path):
     texts = [function("average", AVERAGE), *OVERLAPS.values(), dedent(HELPERS), ""]
     names = ["a", "b", "c", "d"]
     write_project(tmp_path, {"app/__init__.py": ""})
-    scanner, seen = make_scanner(tmp_path, ["structure"]), set()
+    select = ["structure", "diverged-copies"]  # named, for its preview findings
+    scanner, seen = make_scanner(tmp_path, select), set()
     for _ in range(40):
         text = f"from app.{rng.choice(names)} import x\n" * rng.randrange(2) + rng.choice(texts)
         write_project(tmp_path, {f"app/{rng.choice(names)}.py": text})
-        fresh = make_scanner(tmp_path, ["structure"], use_cache=False).scan().findings
+        fresh = make_scanner(tmp_path, select, use_cache=False).scan().findings
         assert scanner.scan().findings == fresh
         seen.update(finding.rule for finding in fresh)
     assert seen == {*COPY_RULES, "import-cycle"}

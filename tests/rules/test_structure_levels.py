@@ -92,7 +92,7 @@ def test_diverged_copy_under_another_name_is_a_note(tmp_path):
     source = AVERAGE.replace("    total = 0", "    rows = list(rows)\n" * 4 + "    total = 0")
     fixed = source.replace("is not None", "is not None and value").replace("average", "mean")
     write_project(tmp_path, {"a.py": source, "b.py": fixed})
-    [finding] = scan_project(tmp_path, ["diverged-copies", "duplicate-logic"]).findings
+    [finding] = scan_project(tmp_path, ["diverged-copies"]).findings
     assert (finding.rule, finding.level) == ("diverged-copies", "note")
 
 

@@ -1,7 +1,7 @@
 """The options of the three rules for copied code, each of which must know the others' reach.
 
 A place goes to diverged-copies first, then to reinvented-helper, then to duplicate-logic. A rule
-that is not selected takes none.
+that is not selected takes none, nor does a preview finding of diverged-copies.
 """
 
 from typing import Annotated
@@ -39,17 +39,21 @@ class DivergedOptions(RuleOptions, frozen=True):
     min_same_name_similarity: Share = 0.7
 
 
-def drift_limits(options: DivergedOptions) -> DriftLimits:
+def drift_limits(rule: Rule, options: DivergedOptions) -> DriftLimits:
     """What diverged-copies takes."""
+    duplicates = rule.selected.get("duplicate-logic") or DuplicateOptions()
     return DriftLimits(
-        options.min_statements, options.min_similarity, options.min_same_name_similarity
+        options.min_statements,
+        options.min_similarity,
+        options.min_same_name_similarity,
+        duplicates.warning_statements,
     )
 
 
 def selected_drift(rule: Rule) -> DriftLimits | None:
     """`drift_limits`, if that rule runs."""
     options = rule.selected.get("diverged-copies")
-    return drift_limits(options) if options else None
+    return drift_limits(rule, options) if options else None
 
 
 def inline_limits(rule: Rule, options: ReinventedOptions) -> InlineLimits:

@@ -10,9 +10,9 @@ from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.differences import difference
-from smellscan.rules.structure._clones.drift import Family, families_from, is_namesake, variants_in
+from smellscan.rules.structure._clones.drift import Family, families_from, missed_guard, variants_in
 from smellscan.rules.structure._clones.homes import known_name
-from smellscan.rules.structure._clones.index import Place, scope_at, shape_at
+from smellscan.rules.structure._clones.index import Place, scope_at
 from smellscan.rules.structure._clones.steps import Step
 from smellscan.rules.structure._copies import SHOWN_COPIES, DivergedOptions, drift_limits
 from smellscan.rules.wording import named
@@ -26,14 +26,14 @@ class DivergedCopies(ProgramRule):
 
     name = "diverged-copies"
     family = "structure"
-    level = Level.NOTE
+    level = Level.WARNING
     tables = (Lexicon,)
     options_type = DivergedOptions
     options: DivergedOptions
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report the families that begin in a module."""
-        limits = drift_limits(self.options)
+        limits = drift_limits(self, self.options)
         for place, reason in variants_in(program, module.path, limits):
             yield self.exempt(reason, scope_at(program, place).name_location)
         for family in families_from(program, module.path, limits):
@@ -44,26 +44,15 @@ class DivergedCopies(ProgramRule):
                 message = f"{named(model)} and its copy `{known_name(program, other)}` now differ"
             else:
                 message = f"{named(model)} exists in {count:,} copies, in {len(family):,} versions"
-            yield self.finding(
+            finding = self.finding(
                 message,
                 model.name_location,
-                level=self._level(program, family),
                 evidence=_evidence(program, family),
                 help="decide which version is right, keep it and call it from the other places",
                 extent=model.extent,
                 subject=model.name,
             )
-
-    def _level(self, program: Program, family: Family) -> Level:
-        """A warning that it takes from duplicate-logic stays one if a namesake missed a guard."""
-        duplicates = self.selected.get("duplicate-logic")
-        model, *others = (places[0] for places in family[: 1 + _SHOWN_DIFFERENCES])
-        for other in others:
-            if duplicates and is_namesake(shape_at(program, model), shape_at(program, other)):
-                found = difference(program, model, other)
-                if found.adds_guard and found.unbroken >= duplicates.warning_statements:
-                    return Level.WARNING
-        return Level.NOTE
+            yield finding if missed_guard(program, family, limits) else self.tentative(finding)
 
 
 def _evidence(program: Program, family: Family) -> Iterator[Evidence]:

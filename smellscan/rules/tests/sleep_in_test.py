@@ -43,6 +43,7 @@ class SleepInTest(ProgramRule):
     name = "sleep-in-test"
     family = "tests"
     level = Level.NOTE
+    preview = True
     tables = (Testing, Effects, Wording)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
@@ -91,7 +92,7 @@ class SleepInTest(ProgramRule):
                 yield finding
                 return
             weak.append(finding)
-        yield from map(self.tentative, weak[:1])
+        yield from weak[:1]  # a sleep on work that the test starts itself comes first
 
 
 def _next_check(program: Program, test: Scope, wait: Id) -> int:

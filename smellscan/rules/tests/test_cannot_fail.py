@@ -90,7 +90,7 @@ def _why_spared(program: Program, test: Scope, vacuous: dict[int, Vacuity]) -> S
     is_plain = all(_PLAIN_MARK.match(scope.source(mark)) for scope, mark in marks(test))
     if not (vacuous or is_plain) or may_be_checked_elsewhere(program, test, vacuous):
         return Spared.CHECKED_ELSEWHERE
-    if _is_step_of_a_script(test):
+    if _is_step_of_a_script(test) or (not vacuous and _reports_to_its_script(test)):
         return Spared.SCRIPT_STEP
     if _is_input_of_a_test(program, test):
         return Spared.TEST_INPUT
@@ -110,6 +110,22 @@ def _is_step_of_a_script(test: Scope) -> bool:
         return True
     is_called = any(key + test.name in module.facts.index for key in ("call:", "use:"))
     return is_called and not is_in_suite(module.path) and "import:pytest" not in module.facts.index
+
+
+def _reports_to_its_script(test: Scope) -> bool:
+    """Whether it returns its outcome to its own file's `main`, or top level, which uses that."""
+    if test.owner or missing_check(test) is not Omission.RETURNED:
+        return False
+    for scope in test.module.scopes_with("call:" + test.name):
+        if scope.kind == "module" or scope.qualname == "main":
+            bare = [each.operands[0] for each in scope.body.statements if each.kind == "expr"]
+            dropped = {*bare, *(awaited.value for _, awaited in scope.each(bare, v.Await))}
+            for _, call in scope.each(bare, v.Call):
+                if scope.last_name(call.func) in ("run", "run_until_complete"):
+                    dropped.update(call.args)
+            if any(at not in dropped for at, _ in scope.calls_named(test.name)):
+                return True
+    return False
 
 
 def _is_input_of_a_test(program: Program, test: Scope) -> bool:

@@ -34,6 +34,7 @@ from smellscan.rules.structure._clones.variants import Variant, why_both_stay, w
 
 _REMEMBERED = 12  # earlier functions kept for each statement, which bounds the comparisons
 _COMPARED = 3
+_WEIGHED_VERSIONS = 5
 _HASH_SLACK = 0.25  # one changed token costs a whole statement when hashes are compared
 _LEAST_SHARED_TOKENS = 14  # what a function under the size limit must share with its namesake
 _MOST_LITERAL_SWAPS = 2
@@ -46,6 +47,7 @@ class DriftLimits(NamedTuple):
     statements: int
     similarity: float
     same_name_similarity: float
+    warning_statements: int  # that match in a row
 
 
 Family = tuple[tuple[Place, ...], ...]  # each behaviour's functions, the most common first
@@ -84,6 +86,22 @@ def drift_of(program: Program, place: Place, limits: DriftLimits) -> Family:
     while (lower := lowest_neighbour(place, links)) != place:
         place = lower
     return _family(program, place, limits)
+
+
+def missed_guard(program: Program, family: Family, limits: DriftLimits) -> bool:
+    """Whether long namesakes differ in that one has every check of the other, and more."""
+    for other, *_ in family[1 : 1 + _WEIGHED_VERSIONS]:
+        model = family[0][0]
+        if is_namesake(shape_at(program, model), shape_at(program, other)):
+            found = difference(program, model, other)
+            if found.adds_guard and found.unbroken >= limits.warning_statements:
+                return True
+    return False
+
+
+def is_taken(program: Program, place: Place, limits: DriftLimits) -> bool:
+    """Whether diverged-copies warns of a function. A preview finding displaces no other."""
+    return missed_guard(program, drift_of(program, place, limits), limits)
 
 
 @query(on_cycle=())

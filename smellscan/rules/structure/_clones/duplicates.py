@@ -16,7 +16,7 @@ from smellscan.facts.shapes import CLONE_WINDOW
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
 from smellscan.rules.structure._clones.alignment import Match, Track, align, overlap, whole_blocks
-from smellscan.rules.structure._clones.drift import DriftLimits, drift_of
+from smellscan.rules.structure._clones.drift import DriftLimits, is_taken
 from smellscan.rules.structure._clones.homes import why_unshared
 from smellscan.rules.structure._clones.index import (
     Place,
@@ -153,7 +153,7 @@ class _Grouping:
         program, limits = self._program, self._limits
         shape = shape_at(program, place)
         barred: set[int] = set()
-        if limits.drift and drift_of(program, place, limits.drift):
+        if limits.drift and is_taken(program, place, limits.drift):
             barred.update(range(len(shape.exact)))
         elif limits.inline:
             for inlined in inlined_at(program, place, limits.inline):

@@ -14,7 +14,7 @@ from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.structure._clones.calling import Callee, callee, is_helper
-from smellscan.rules.structure._clones.drift import DriftLimits, drift_of
+from smellscan.rules.structure._clones.drift import DriftLimits, is_taken
 from smellscan.rules.structure._clones.homes import why_unshared
 from smellscan.rules.structure._clones.index import (
     Place,
@@ -95,7 +95,7 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
     taken: set[int] = set()
     possible = dict.fromkeys(_possible_starts(program, place, limits.statements))
     starts = [one for one in possible if _has_literals_of(program, place, one[0])]
-    if starts and limits.drift and drift_of(program, place, limits.drift):
+    if starts and limits.drift and is_taken(program, place, limits.drift):
         return ()
     for helper, start in sorted(starts, key=lambda one: _preference(program, place, one[0])):
         inlined = None if start in taken else _inlined(program, helper, place, start)

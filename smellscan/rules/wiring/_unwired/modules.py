@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from posixpath import dirname, join
 
+from smellscan.conventions.words import has_word
 from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
@@ -21,7 +22,7 @@ from smellscan.program.store.roles import Role, is_in_suite
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
-from smellscan.rules.wiring._unwired.outside import SETTINGS, is_written
+from smellscan.rules.wiring._unwired.outside import SETTINGS, is_documented, is_written
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
     is_mixed_into_tests,
@@ -33,6 +34,7 @@ from smellscan.rules.wiring._unwired.users import (
 )
 
 _SHARED_BY_TESTS = 5  # files
+_DOUBLES = frozenset({"mock", "mocks", "fake", "fakes", "stubs", "doubles"})
 _PLUGINS = 3  # so many unimported modules, if they are most of a folder, are no accident
 
 
@@ -168,7 +170,8 @@ def _is_offered(program: Program, module: Module) -> Spared | None:
     tests = {test.path for test in outside_importers(program, module, tests=True)}
     is_shared = len(tests) >= _SHARED_BY_TESTS or any(at.endswith("conftest.py") for at in tests)
     is_base = tests and any(is_mixed_into_tests(program, it) for it in module.scope.children)
-    return Spared.TEST_SUPPORT if is_support or is_shared or is_base else None
+    holds_doubles = tests and has_word(path_parts(module)[-1], _DOUBLES)
+    return Spared.TEST_SUPPORT if is_support or is_shared or is_base or holds_doubles else None
 
 
 def _is_configured(program: Program, module: Module) -> Spared | None:
@@ -180,7 +183,7 @@ def _is_configured(program: Program, module: Module) -> Spared | None:
     forms += [rf"\b{folders[-1]}[./\\]{name}\b"] if folders else []
     forms += [rf"\b{name}\.{child.name}\b" for child in module.scope.children]
     is_named = is_written(program, SETTINGS, path_parts(module)[-1], "|".join(forms))
-    return Spared.FILE if is_named else None
+    return Spared.FILE if is_named or is_documented(program, module) else None
 
 
 @summary

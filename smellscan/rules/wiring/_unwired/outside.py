@@ -7,6 +7,7 @@ from posixpath import basename, splitext
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
 from smellscan.program.store.layout import MANIFESTS
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.program.store.tracking import query
 
@@ -54,6 +55,26 @@ def _embedded_python(program: Program) -> tuple[bytes, ...]:
         texts = takewhile(lambda text: b"\0" not in text, filter(None, map(project.read, paths)))
         found += (text for text in texts if b"import " in text and re.search(_IMPORT, text))
     return tuple(found)
+
+
+@query(on_cycle=())
+def _manuals(program: Program) -> tuple[bytes, ...]:
+    """The Markdown pages, the tests' aside."""
+    pages = (path for path in program.project.files() if path.endswith(".md"))
+    own = (path for path in pages if role_of_folder(path) is not Role.TEST)
+    return tuple(filter(None, map(program.project.read, own)))
+
+
+def is_documented(program: Program, module: Module) -> bool:
+    """Whether a page gives the full dotted path of one of a module's definitions to its readers.
+
+    Plans and histories speak of dead code too, but mostly by its file.
+    """
+    names = [f"{module.name}.{child.name}" for child in module.scope.children]
+    if "." not in module.name or not names:
+        return False
+    pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b".encode())
+    return any(module.name.encode() in page and pattern.search(page) for page in _manuals(program))
 
 
 def is_written(program: Program, suffixes: tuple[str, ...], word: str, *patterns: str) -> bool:
