@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from posixpath import dirname, join
 
-from smellscan.conventions.words import has_word
 from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
@@ -34,7 +33,7 @@ from smellscan.rules.wiring._unwired.users import (
 )
 
 _SHARED_BY_TESTS = 5  # files
-_DOUBLES = frozenset({"mock", "mocks", "fake", "fakes", "stubs", "doubles"})
+_DOUBLES = frozenset({"mocks", "fakes", "stubs", "doubles"})  # module names
 _PLUGINS = 3  # so many unimported modules, if they are most of a folder, are no accident
 
 
@@ -170,7 +169,7 @@ def _is_offered(program: Program, module: Module) -> Spared | None:
     tests = {test.path for test in outside_importers(program, module, tests=True)}
     is_shared = len(tests) >= _SHARED_BY_TESTS or any(at.endswith("conftest.py") for at in tests)
     is_base = tests and any(is_mixed_into_tests(program, it) for it in module.scope.children)
-    holds_doubles = tests and has_word(path_parts(module)[-1], _DOUBLES)
+    holds_doubles = tests and path_parts(module)[-1] in _DOUBLES
     return Spared.TEST_SUPPORT if is_support or is_shared or is_base or holds_doubles else None
 
 
