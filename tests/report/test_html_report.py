@@ -470,7 +470,8 @@ def test_command_reports_a_real_scan(show, tmp_path):
         "second.py": "import first\n",
     }
     write_project(tmp_path, files)
-    page = show(run_smellscan("--format", "html", "--python", sys.executable, cwd=tmp_path).stdout)
+    options = ["--format", "html", "--preview", "--python", sys.executable]  # for so mild a cycle
+    page = show(run_smellscan(*options, cwd=tmp_path).stdout)
     expect(page.locator("#graph .module.cycle text")).to_have_text(["first", "second"])
     expect(page.locator("#finding-list .source").first).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
