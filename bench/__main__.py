@@ -231,9 +231,7 @@ def precision(
     read = revisions(verdicts)
     if select:
         rules = _selected_rules(select)
-    else:
-        rules = {rule.name for rule in rule_infos() if preview or not rule.preview}
-    verdicts = {spot: row for spot, row in verdicts.items() if spot.rule in rules}
+        verdicts = {spot: row for spot, row in verdicts.items() if spot.rule in rules}
     tool = _working_tree(corpus)
     options = _as_by_default(select) if select and not preview else _rule_options(select, preview)
     findings: dict[Spot, Found] = {}
@@ -241,7 +239,12 @@ def precision(
         findings |= by_spot(revision, scan_whole(field, tool, revision, options))
     report_unread(findings, verdicts, sample, seed)
     report_precision(findings, verdicts)
-    sys.exit(not report_regressions(findings, verdicts))
+    missing = {at: row for at, row in verdicts.items() if row.verdict == "right"}
+    missing = {at: row for at, row in missing.items() if at not in findings}
+    in_preview: set[Spot] = set()
+    for revision in revisions(missing):
+        in_preview |= by_spot(revision, scan_whole(field, tool, revision, ["--preview"])).keys()
+    sys.exit(not report_regressions(findings, verdicts, in_preview))
 
 
 @bench.command("compare")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -115,10 +115,14 @@ def _figures(
     return [len(spots), read, right, f"{right / read:.0%}", f"{bar}%", outcome]
 
 
-def report_regressions(findings: Mapping[Spot, Found], verdicts: Mapping[Spot, Verdict]) -> bool:
+def report_regressions(
+    findings: Mapping[Spot, Found],
+    verdicts: Mapping[Spot, Verdict],
+    in_preview: Collection[Spot] = (),
+) -> bool:
     """Print the right findings lost and the wrong ones still shown.
 
-    Says whether all is well: nothing right is lost, and no false error is shown.
+    Says whether all is well: nothing right is lost even in preview, and no false error is shown.
     """
     total, shown = Counter[str](), Counter[str]()
     is_well = True
@@ -130,8 +134,9 @@ def report_regressions(findings: Mapping[Spot, Found], verdicts: Mapping[Spot, V
         total[group] += 1
         shown[group] += found is not None
         if row.verdict == "right" and not found:
-            print(f"lost {row.level} {spot}: {row.cause}")
-            is_well = False
+            fate = "only in preview:" if spot in in_preview else "lost"
+            print(f"{fate} {row.level} {spot}: {row.cause}")
+            is_well &= spot in in_preview
         elif row.verdict != "right" and found:
             print(f"{row.verdict} {found.level} {spot}: {row.cause}")
             is_well &= row.verdict == "meant" or "error" not in (row.level, found.level)

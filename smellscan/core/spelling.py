@@ -81,15 +81,14 @@ def suggest(name: str, names: Iterable[str], fits: Fits = lambda _: None) -> Sug
             and fits(other) is not False
         )
 
-    return Suggestion(
-        tuple((fitting or misspelt or _alike(wrong, real, is_offered))[:_MAX_CANDIDATES])
-    )
+    offered = fitting or misspelt or [*filter(is_offered, _alike(wrong, real))]
+    return Suggestion(tuple(offered[:_MAX_CANDIDATES]))
 
 
 def resembles(name: str, names: Iterable[str]) -> bool:
     """Whether any of them is like it, if only too loosely to be offered in its place."""
     real = frozenset(names)
-    return bool(suggest(name, real).candidates or _alike(_words(name), _others(name, real), bool))
+    return bool(suggest(name, real).candidates or _alike(_words(name), _others(name, real)))
 
 
 def namesakes(name: str, names: Iterable[str]) -> list[str]:
@@ -260,7 +259,7 @@ def _is_close(wrong: list[str], other: list[str]) -> bool:
     return few is wrong or len(few) > 1 or set(_stems(many)) - {*_stems(few)} <= _GENERIC | _FORMS
 
 
-def _alike(wrong: list[str], real: _Names, is_offered: Callable[[str], bool]) -> list[str]:
+def _alike(wrong: list[str], real: _Names) -> list[str]:
     from difflib import SequenceMatcher
 
     meant = _meanings(wrong)
@@ -275,8 +274,7 @@ def _alike(wrong: list[str], real: _Names, is_offered: Callable[[str], bool]) ->
             matcher = SequenceMatcher(None, "".join(wrong), "".join(words))
             shared = SequenceMatcher(None, _stems(meant), _stems(means)).ratio()
             spelt = matcher.ratio() if matcher.quick_ratio() >= _MIN_LIKENESS else 0
-            is_alike = max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means)
-            if is_alike and is_offered(other):
+            if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means):
                 best = sorted([*best, (-_score(shared, spelt), other)])[:_MAX_CANDIDATES]
     return [other for score, other in best if -score >= -best[0][0] - _LIKENESS_SPREAD]
 

@@ -72,6 +72,11 @@ def test_what_counts_as_a_regression(capsys, word, then, now, printed, is_well):
     assert capsys.readouterr().out.split()[0] == printed
 
 
+def test_a_right_finding_that_went_to_preview_is_named_and_no_regression(capsys):
+    assert report_regressions({}, {spot(1): verdict(1, "right", "note")}, {spot(1)})
+    assert capsys.readouterr().out.startswith("only in preview: note")
+
+
 @pytest.fixture
 def bench(tmp_path):
     files = {"requirements.txt": "", "flask/__init__.py": "def (\n" + "\n" * 99}
