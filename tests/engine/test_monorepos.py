@@ -359,7 +359,9 @@ def test_what_is_alike_shares_an_analysis_and_no_file_is_parsed_twice(top, monke
         return len(advanced), len(parsed)
 
     advanced, parsed, advance, read = [], [], Analysis.advance, reading.Reader.read
-    monkeypatch.setattr(Analysis, "advance", lambda *args: advanced.append(1) or advance(*args))
+    monkeypatch.setattr(
+        Analysis, "advance", lambda *args, **named: advanced.append(1) or advance(*args, **named)
+    )
     monkeypatch.setattr(reading.Reader, "read", lambda *args: parsed.append(1) or read(*args))
     assert analyses_and_parses() == (3, 8)
     for name in ("old", "new"):
