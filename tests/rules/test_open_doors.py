@@ -165,14 +165,15 @@ def test_a_result_that_its_body_does_not_show_goes_by_its_uses(tmp_path, body, u
     [
         ("import requests\ndef view(): return request.user", ""),
         ("def view(): return print(alias)", ""),
-        ("def view(): return alias()", ""),
-        ("def view(): return alias('a')", "commands"),
+        ("def view(): return rename()", ""),
+        ("def view(): return rename('a')", "commands"),
         ("def get_domains(): ...\nimport a\ndef use(): a.get_domains_by_id(1)", ""),
         ("def get_domains(): ...\nimport a\ndef use(): a.get_domains_sorted()", "get_domains"),
         ("import a\ndef get_domains(): a.get_domains_sorted()", ""),
     ],
 )
 def test_a_name_is_offered_only_if_it_fits_the_use(tmp_path, source, offered):
-    project = write_project(tmp_path, {"a.py": source, "commands.py": "def alias(name): ...\n"})
+    command = "import click\n@click.command()\ndef alias(name): ...\ndef rename(name): ...\n"
+    project = write_project(tmp_path, {"a.py": source, "commands.py": command})
     (finding,) = scan_project(project, ["unknown-member", "undefined-name"]).findings
     assert finding.help.split("`")[1:2] == [offered] * bool(offered)

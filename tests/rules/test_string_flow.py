@@ -178,7 +178,7 @@ def test_a_requests_whole_statement_may_be_a_console_but_a_whole_command_is_not(
     assert {one.location.line: one.level for one in found} == {3: "warning", 4: "error"}
 
 
-def test_a_statement_for_one_of_several_engines_is_a_note(tmp_path):
+def test_a_statement_for_one_of_several_engines_is_no_command(tmp_path):
     source = """
         import os, flask
 
@@ -192,10 +192,10 @@ def test_a_statement_for_one_of_several_engines_is_a_note(tmp_path):
             engine = ENGINE
             engine.execute(f"DROP TABLE `{flask.request.args['a']}`")
     """
-    for engine, level in (("Shell()", "error"), ("Lite() if is_lite else Shell()", "note")):
+    for engine, expected in (("Shell()", [("error", 7)]), ("Lite() if is_lite else Shell()", [])):
         files = {"a.py": source.replace("ENGINE", engine)}
-        (finding,) = findings(tmp_path, files, ["string-built-command"])
-        assert (finding.level, finding.location.line) == (level, 7)
+        found = findings(tmp_path, files, ["string-built-command"])
+        assert [(one.level, one.location.line) for one in found] == expected
 
 
 def test_a_search_that_is_cut_off_at_a_quoted_value_says_so(tmp_path):
@@ -210,6 +210,16 @@ def test_text_that_two_modules_run_is_reported_once(tmp_path):
     queries = "def count(table):\n    return f'SELECT count(*) FROM {table}'"
     found = findings(tmp_path, {"one.py": runner, "two.py": runner, "queries.py": queries})
     assert [str(one.location) for one in found] == ["queries.py:2"]
+
+
+def test_a_milder_use_in_another_module_does_not_hide_a_request(tmp_path):
+    files = {
+        "queries.py": "def count(table):\n    return f'SELECT count(*) FROM {table}'",
+        "a.py": "import sys\nfrom queries import count\ncur.execute(count(sys.argv[1]))",
+        "b.py": "import flask\nfrom queries import count\n"
+        "cur.execute(count(flask.request.args['t']))",
+    }
+    assert [one.level for one in findings(tmp_path, files, ["security"])] == ["error"]
 
 
 def test_settings_add_sinks_sources_and_sanitizers(tmp_path):

@@ -307,7 +307,7 @@ def _advice(
 
 
 def _fits(program: Program, scope: Scope, definition: Scope) -> bool:
-    """A function must be called, or a method of it, as a task's is. Each call must bind."""
+    """Each call must bind. A function has no attributes but methods, as a task has."""
     is_function = definition.kind == "function"
     calls = [call for _, call in scope.calls() if scope.path(call.func) == definition.name]
     atom = Function((definition,)) if is_function else ClassValue(definition)
@@ -319,7 +319,9 @@ def _fits(program: Program, scope: Scope, definition: Scope) -> bool:
         for at, read in scope.every(v.Attr)
         if scope.path(read.base) == definition.name and not read.name.startswith("__")
     ]
-    return not is_function or (bool(calls or reads) and called.issuperset(reads))
+    # A decorator may have made a command or a fixture of it, which is no value to pass around.
+    is_usable = bool(calls or reads) or not definition.header.decorators
+    return not is_function or (is_usable and called.issuperset(reads))
 
 
 def _binding_advice(scope: Scope, name: str) -> str:

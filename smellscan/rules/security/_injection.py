@@ -25,7 +25,7 @@ _SOURCES = {
 
 def injection_finding(
     rule: Rule, injection: Injection, text: str, help: str, repair: Repair | None = None
-) -> Finding:
+) -> Finding | Exemption:
     """The finding for one defect. `text` names what it builds: "SQL", "a shell command"."""
     flows, repeats = injection
     flow = flows[0]
@@ -42,7 +42,7 @@ def injection_finding(
         for other in flows[1:]
     ]
     evidence += [Evidence("it is spliced here too", _location(other)) for other in repeats]
-    return rule.finding(
+    finding = rule.finding(
         message + (f" in {len(repeats) + 1} places" if repeats else ""),
         _location(flow),
         level=flow.level,
@@ -52,6 +52,7 @@ def injection_finding(
         repair=repair,
         subject=piece,
     )
+    return rule.tentative(finding) if flow.is_weak else finding
 
 
 def exemptions(rule: Rule, flows: list[Flow]) -> Iterator[Exemption]:

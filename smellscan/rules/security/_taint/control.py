@@ -37,7 +37,6 @@ class Spared(Reason):
     MEANT_AS_SYNTAX = "meant-as-syntax"
     CHOSEN_BY_CALLERS = "chosen-by-callers"
     NEVER_CALLED = "never-called"
-    OPERATORS_CHOICE = "operators-choice"
     PART_OF_AN_OBJECT = "part-of-an-object"
     GIVEN_NUMBERS = "given-numbers"
     TASK_DEFAULT = "task-default"

@@ -35,14 +35,14 @@ def injections(program: Program, language: type[Language], module: Module) -> li
     Others' text is reported at each expression, so that an old one never hides a new one.
     """
     found: list[Injection] = []
-    firsts: dict[tuple[Scope, Level], list[Injection]] = {}
+    firsts: dict[tuple[Scope, tuple[int, bool]], list[Injection]] = {}
     places = _by_place(program, language, module)
     for place in sorted(places, key=lambda place: place[1]):
         if _answerable(program, language, place, module) is not module:
             continue
         flows = places[place]
         is_trusted = flows[0].origin.kind in ("parameter", "file") or flows[0].level is Level.NOTE
-        earlier = firsts.setdefault((place[0], flows[0].level), []) if is_trusted else []
+        earlier = firsts.setdefault((place[0], _weight(flows[0])), []) if is_trusted else []
         first = next((one for one in earlier if _origins(flows) <= _origins(one.flows)), None)
         if first:
             first.repeats.append(flows[0])
@@ -95,7 +95,9 @@ def _by_place(
     found: dict[Place, dict[Id, Flow]] = {}
     for flow in sorted(_without_later_splices(flows), key=_mildness):
         piece = flow.splice.piece if flow.splice else flow.sink.id
-        found.setdefault(_place(flow), {}).setdefault(piece, flow)
+        pieces = found.setdefault(_place(flow), {})
+        if not flow.is_weak or all(other.is_weak for other in pieces.values()):
+            pieces.setdefault(piece, flow)
     return {place: list(pieces.values()) for place, pieces in found.items()}
 
 
@@ -104,8 +106,12 @@ def _place(flow: Flow) -> Place:
     return (splice.scope, splice.builder) if splice else (flow.sink.scope, flow.sink.id)
 
 
-def _mildness(flow: Flow) -> tuple[int, int]:
-    return -flow.level.rank, _WORST_FIRST.index(flow.origin.kind)
+def _weight(flow: Flow) -> tuple[int, bool]:
+    return -flow.level.rank, flow.is_weak
+
+
+def _mildness(flow: Flow) -> tuple[int, bool, int]:
+    return *_weight(flow), _WORST_FIRST.index(flow.origin.kind)
 
 
 def _without_later_splices(flows: list[Flow]) -> list[Flow]:
@@ -129,13 +135,18 @@ def _without_later_splices(flows: list[Flow]) -> list[Flow]:
 
 def _answerable(program: Program, language: type[Language], place: Place, asker: Module) -> Module:
     """Text may be run in several modules. Its own answers for it, or else the first of them."""
-    home = place[0].module
-    if home is asker or place in _by_place(program, language, home):
+    home, own = place[0].module, _weight(_by_place(program, language, asker)[place][0])
+
+    def reports_as_much(module: Module) -> bool:
+        flows = _by_place(program, language, module).get(place)
+        return flows is not None and _weight(flows[0]) <= own
+
+    if reports_as_much(home):
         return home
     project = program.project
     paths = {path for key in sinks_by_key(program, language) for path in project.paths_with(key)}
     for path in sorted(paths):
         module = project.module(path) if path < asker.path and project.is_reported(path) else None
-        if module and place in _by_place(program, language, module):
+        if module and reports_as_much(module):
             return module
     return asker

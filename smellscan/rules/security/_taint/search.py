@@ -78,6 +78,7 @@ class Flow(Struct, frozen=True):
     level: Level
     spared: Spared | None
     is_called: bool  # the origin is a parameter of a function that the project calls
+    is_weak: bool = False  # whoever runs the program chose the text, and honest text does no harm
 
 
 class _Mark(NamedTuple):
@@ -218,7 +219,7 @@ class _Search(Tracer[_Mark]):
             return
         if not may_hold(origin, task.path):
             return
-        steps, spared = task.steps(), None
+        steps, spared, is_weak = task.steps(), None, False
         level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
         if splice is None:
             level = Level.WARNING if self._is_sql else level  # it may be a console
@@ -234,10 +235,13 @@ class _Search(Tracer[_Mark]):
             spared = self._spare_parameter(task, origin, splice, sources)
             level = Level.NOTE if sources.is_called and not splice.is_value else level
         elif origin.kind == "file" or level is Level.NOTE:
-            spared = self._spare_operator(origin, splice)
+            spared = Spared.OWN_STATE if self._is_own_state(origin, splice) else None
+            is_weak = not breaks_on_honest_text(self._program, table, origin, splice)
+            level = Level.NOTE if is_weak else level
         elif is_unproven(self._program, splice, steps):
             level = Level.WARNING
-        self.found.append(Flow(origin, splice, sink, steps, level, spared, sources.is_called))
+        flow = Flow(origin, splice, sink, steps, level, spared, sources.is_called, is_weak)
+        self.found.append(flow)
 
     def _spare_parameter(
         self, task: Task[_Mark], origin: Origin, splice: Splice, sources: Sources
@@ -252,17 +256,9 @@ class _Search(Tracer[_Mark]):
             return Spared.GIVEN_NUMBERS
         return why_trusted(program, self._table, origin, path, splice, is_called=sources.is_called)
 
-    def _spare_operator(self, origin: Origin, splice: Splice) -> Spared | None:
-        """For text from a file, the command line or the environment."""
-        program, may_be_state = self._program, not (self._is_sql and splice.is_value)
-        if (
-            origin.kind == "file"
-            and may_be_state
-            and is_own_state(program, origin.scope, origin.id)
-        ):
-            return Spared.OWN_STATE
-        is_fragile = breaks_on_honest_text(program, self._table, origin, splice)
-        return None if is_fragile else Spared.OPERATORS_CHOICE
+    def _is_own_state(self, origin: Origin, splice: Splice) -> bool:
+        may_be_state = origin.kind == "file" and not (self._is_sql and splice.is_value)
+        return may_be_state and is_own_state(self._program, origin.scope, origin.id)
 
 
 # The searches from different sinks keep coming to the same parameters and calls.
