@@ -186,3 +186,11 @@ def test_a_limit_that_is_set_has_no_leeway(settings, expected, tmp_path):
     source = "def greet(user):\n" + "    if user:\n        print('hello')\n" * 39
     files = {"app/a.py": source, "smellscan.toml": settings}
     assert levels(tmp_path, "long-method", files) == expected
+
+
+def test_a_comment_to_another_linter_does_not_hide_a_warning(tmp_path):
+    lines = ["def work(rows):  # noqa: C901", "    total = 0", "    for row in rows:"]
+    lines += ["        if row:"]
+    lines += [f"            total = total * {n + 2} + row.f{n}" for n in range(110)]
+    project = write_project(tmp_path, {"a.py": "\n".join([*lines, "    return total"])})
+    assert [one.level for one in scan_project(project, ["long-method"]).findings] == ["warning"]

@@ -114,7 +114,8 @@ class LongMethod(ProgramRule):
         is_far_over &= work > options.warning_statements
         has_leeway = options.max_statements is None and not is_far_over
         head = function.module.lines[function.header.line - 1 : statements[0].line]
-        if has_leeway and waives_size(head):
+        # A comment that `loosened-gate` does not see must not hide what could be a warning.
+        if has_leeway and not is_over and waives_size(head):
             return self.exempt(Spared.WAIVED, function.name_location)
         if is_over or not has_leeway:
             parts = best_parts(function, weights)
